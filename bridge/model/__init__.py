@@ -1,0 +1,1 @@
+"""Typed data: commands, states, samples, results and errors."""

@@ -1,0 +1,32 @@
+"""What a board is, apart from any connection to it."""
+
+from typing import Literal
+
+import msgspec
+
+CounterKind = Literal["pmu", "cache", "timer"]
+
+
+class Identity(msgspec.Struct, kw_only=True, frozen=True):
+    uid: str | None  # the chip id, in hex
+    chip: str | None
+    clock_hz: int | None
+    firmware: str | None  # the build id, in hex
+    model: str | None
+    simulated: bool
+    counter_kind: CounterKind
+    counter_count: int  # 0 where the hardware has the registers but counts nothing
+    capacity: int  # layer events per snapshot
+    protocol: str
+    protocol_version: int
+    capabilities: tuple[str, ...] = ()
+    properties: dict[str, str] = {}
+
+
+class LinkErrors(msgspec.Struct):
+    """Running counts of what the line lost or garbled."""
+
+    damaged_frames: int = 0
+    echoed_frames: int = 0
+    retries: int = 0
+    lost_snapshots: int = 0

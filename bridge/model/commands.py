@@ -1,0 +1,75 @@
+"""What a client can ask of a board: the payloads of `cmd/<command>`."""
+
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+from msgspec import Meta
+
+from bridge.model import limits
+
+DEFAULT_ITERATIONS = 20
+DEFAULT_WARMUP = 2
+DEFAULT_TIMEOUT_S = 3600
+
+
+class Command(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    name: ClassVar[str]
+
+    id: str | None = None
+    group: str | None = None
+    metadata: dict[str, Any] = {}
+    timeout_s: Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)] = DEFAULT_TIMEOUT_S
+
+
+class Job(Command, kw_only=True, frozen=True):
+    """A command that waits its turn on the board and has exactly one outcome."""
+
+
+class Configure(Job, kw_only=True, frozen=True):
+    name = "configure"
+
+    events: list[str]
+
+
+class Measure(Job, kw_only=True, frozen=True):
+    """A job that ends in a result."""
+
+    warmup: Annotated[int, Meta(ge=0, le=limits.ITERATIONS)] = DEFAULT_WARMUP
+    iterations: Annotated[int, Meta(ge=1, le=limits.ITERATIONS)] = DEFAULT_ITERATIONS
+
+
+class Profile(Measure, kw_only=True, frozen=True):
+    name = "profile"
+
+    events: list[str] | None = None  # None: the board's selection
+
+
+class Characterize(Measure, kw_only=True, frozen=True):
+    name = "characterize"
+
+
+class Cancel(Command, kw_only=True, frozen=True):
+    name = "cancel"
+
+    job: str
+
+
+class Fetch(Command, kw_only=True, frozen=True):
+    name = "fetch"
+
+    job: str
+    events: bool = False  # also publish the stored samples on `events` again
+
+
+class ListJobs(Command, kw_only=True, frozen=True):
+    """Newest first. Here `group` picks the jobs of one group."""
+
+    name = "list"
+
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
+    before: str | None = None  # a job's id: list the ones older than it
+
+
+COMMANDS: dict[str, type[Command]] = {
+    kind.name: kind for kind in (Configure, Profile, Characterize, Cancel, Fetch, ListJobs)
+}

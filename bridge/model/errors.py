@@ -1,0 +1,46 @@
+"""One root error, split by who must act."""
+
+import difflib
+from collections.abc import Iterable
+
+import msgspec
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """An error as it travels: a stable code for programs, a message for people."""
+
+    code: str
+    message: str
+
+
+class BridgeError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.code, self.message)
+
+
+class UsageError(BridgeError):
+    """The caller must change the command, config or file."""
+
+
+class Unavailable(BridgeError):
+    """The operator must bring back a broker, bridge, port or board."""
+
+
+class JobError(BridgeError):
+    """A job was taken on and did not end with a result."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if no choice is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word[:100].casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]}?" if close else ""

@@ -1,0 +1,17 @@
+"""The stated limits. Input past one is refused with a message that names it."""
+
+import re
+
+COMMAND_BYTES = 2 * 1024 * 1024
+ITERATIONS = 10_000
+LAYER_EVENTS_PER_JOB = 5_000_000
+QUEUED_JOBS = 100
+TIMEOUT_S = 86_400
+
+NAME_RULE = "1 to 64 characters of A-Za-z0-9_.-"
+_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+
+
+def is_name(text: str) -> bool:
+    """Whether text can be a bridge's or board's name or an id, and so one level of a topic."""
+    return _NAME.fullmatch(text) is not None

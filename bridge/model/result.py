@@ -1,0 +1,104 @@
+"""The document that a measuring job produces."""
+
+from typing import Any, Literal
+
+import msgspec
+
+SCHEMA = 1
+
+Number = int | float
+LogLevel = Literal["verbose", "info", "warning", "stage", "error"]
+
+
+class Finding(msgspec.Struct, frozen=True):
+    code: str
+    level: Literal["warning", "error"]
+    message: str
+    layers: list[int] = []  # indexes into the result's layers
+
+
+class Spread(msgspec.Struct, frozen=True):
+    n: int
+    min: Number
+    max: Number
+    mad: Number  # median absolute deviation
+
+
+class Total(msgspec.Struct, kw_only=True, frozen=True):
+    """The sum of the top-level layers. A sum with an unknown part is None."""
+
+    elapsed_us: Number | None
+    cycles: Number | None
+    estimated_macs: int | None
+    counters: dict[str, Number | None]
+    metrics: dict[str, float]
+
+
+class Layer(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """Medians over every inference in which the layer ran. Fields with a default may be absent."""
+
+    index: int
+    path: str  # its place in the tree: "3", or "3.0" for the first child of "3"
+    tag: str
+    depth: int
+    elapsed_us: Number | None
+    cycles: Number | None
+    estimated_macs: int | None
+    counters: dict[str, Number | None]
+    spread: dict[str, Spread] | None  # the values that varied; None if there was one sample
+    metrics: dict[str, float]
+    start_us: Number | None = None
+    inferences: int | None = None  # set if it ran in only some of them
+    mac_equation: str | None = None
+    output_magnitude: int | None = None
+    output_shape: str | None = None
+    filter_shape: str | None = None
+    stride_h: int | None = None
+    stride_w: int | None = None
+    dilation_h: int | None = None
+    dilation_w: int | None = None
+
+
+class PassSummary(msgspec.Struct, frozen=True):
+    events: list[str]
+    iterations: int
+
+
+class ResultBoard(msgspec.Struct, kw_only=True, frozen=True):
+    name: str
+    uid: str | None
+    chip: str | None
+    clock_hz: int | None
+    firmware: str | None
+    model: str | None
+    simulated: bool
+    properties: dict[str, str] = {}
+
+
+class LogLine(msgspec.Struct, kw_only=True, frozen=True):
+    time: str
+    level: LogLevel
+    message: str
+    job: str | None = None
+    source: Literal["bridge", "board"] = "bridge"
+
+
+class Result(msgspec.Struct, kw_only=True, frozen=True):
+    schema: int = SCHEMA
+    id: str
+    group: str | None
+    command: str
+    trigger: str
+    board: ResultBoard
+    started: str
+    duration_ms: int
+    warmup: int
+    event_count: int
+    passes: list[PassSummary]
+    metadata: dict[str, Any]
+    destinations: list[str] = []  # where it was published
+    log: list[LogLine] = []  # the warnings and errors logged while the job ran
+    valid: bool
+    findings: list[Finding]
+    total: Total
+    layers: list[Layer]

@@ -1,0 +1,52 @@
+"""The neutral table that every driver yields and that analysis and the store read."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.model.result import Finding
+from firmware_protocol.layers import LayerDescription, Layout
+
+# Columns other than these three are counters, under their catalogue names.
+START = "start"  # ticks since the inference began
+ELAPSED = "elapsed"  # ticks
+CYCLES = "cycles"
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """All layer events of one inference, in the order in which they began."""
+
+    layout: Layout  # usually the very same tuple as in the previous snapshot
+    values: NDArray[np.uint32]  # [layer event, column]
+    overflow: NDArray[np.uint32]  # [layer event]; bit n set: column n wrapped
+    seen: int  # layer events that ran; more than len(layout) if the board's buffer was full
+    elapsed: int | None = None  # ticks for the whole inference
+    began: float | None = None  # Unix time, by the host's clock
+
+
+@dataclass(slots=True)
+class Pass:
+    """Inferences measured with one set of counters."""
+
+    columns: tuple[str, ...]
+    snapshots: list[Snapshot] = field(default_factory=list)
+
+    @property
+    def counters(self) -> tuple[str, ...]:
+        return tuple(name for name in self.columns if name not in (START, ELAPSED, CYCLES))
+
+
+@dataclass(slots=True)
+class Samples:
+    passes: list[Pass]
+    tick_hz: int
+    # The firmware's layer table, in the order of one inference's layer events. May be empty.
+    descriptions: tuple[LayerDescription, ...] = ()
+    cold: bool = False  # no warm-up preceded the first snapshot
+    findings: list[Finding] = field(default_factory=list)  # what only the source could know
+
+    @property
+    def event_count(self) -> int:
+        return sum(len(snapshot.layout) for each in self.passes for snapshot in each.snapshots)

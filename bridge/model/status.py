@@ -1,0 +1,87 @@
+"""What the daemon publishes, other than results and log lines."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+
+from bridge.model.board import Identity, LinkErrors
+from bridge.model.errors import Problem
+from bridge.model.result import Finding, ResultBoard, Total
+
+Stage = Literal["warm_up", "collection", "post_processing"]
+Status = Literal["queued", "running", "done", "failed", "cancelled"]
+OUTCOMES = ("done", "failed", "cancelled")
+
+
+def timestamp(unix_time: float) -> str:
+    moment = datetime.fromtimestamp(unix_time, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class BridgeState(msgspec.Struct, kw_only=True, frozen=True):
+    online: bool
+    version: str
+    start_id: str
+    boards: list[str] = []  # so that a client knows whose state to wait for
+
+
+class BoardState(msgspec.Struct, kw_only=True, frozen=True):
+    online: bool
+    start_id: str
+    port: str | None
+    identity: Identity | None  # the last one known
+    selection: list[str]
+    running: str | None
+    queue: list[str]
+    link: LinkErrors
+    error: Problem | None  # why it is offline
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """Inferences, over the whole job."""
+
+    done: int
+    total: int
+
+
+class JobStatus(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
+    id: str
+    command: str
+    status: Status
+    group: str | None = None
+    accepted: str | None = None
+    finished: str | None = None
+    stage: Stage | None = None
+    progress: Progress | None = None
+    error: Problem | None = None
+    selection: list[str] | None = None  # the outcome of `configure`
+    result: str | None = None  # the result's topic
+    valid: bool | None = None
+    replayed: bool = False
+
+
+class Reply(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
+    id: str
+    command: str
+    status: Literal["accepted", "ok", "rejected"]
+    error: Problem | None = None
+    replayed: bool = False
+    jobs: list[JobStatus] | None = None  # the answer to `list`
+
+
+class Latest(msgspec.Struct, kw_only=True, frozen=True):
+    id: str
+    command: str
+    started: str
+    board: ResultBoard
+    valid: bool
+    findings: list[Finding]
+    total: Total
+
+
+class EventBatch(msgspec.Struct, kw_only=True, frozen=True):
+    job: str
+    sequence: int  # from 0 in each job; a gap is a dropped batch
+    simulated: bool
+    events: list[dict[str, Any]]
