@@ -1,0 +1,200 @@
+"""Snapshots as bit-packed columns of differences, cut into pieces that each stand alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_protocol import framing, messages
+from firmware_protocol.layers import Layout, Place
+from firmware_protocol.messages import MAX_COUNTERS, Malformed
+
+# The columns of a row. Bit n of OVERFLOW says that column n + 1 wrapped.
+OVERFLOW, START, ELAPSED, CYCLES, FIRST_COUNTER = range(5)
+COLUMNS = FIRST_COUNTER + MAX_COUNTERS
+
+_WIDTH_BITS = 5
+_MAX_ROWS_PER_PIECE = 255
+_LONGEST_HEADER = 4 + 1 + 5 * 5 + 2
+
+Rows = NDArray[np.uint32]
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """One inference as the board holds it."""
+
+    inference: int
+    run: int
+    elapsed: int
+    seen: int
+    counters: int
+    layout: Layout
+    rows: Rows  # [layer event, COLUMNS]; the columns of unused counters are 0
+
+
+def pack_columns(rows: Rows, base: Rows | None) -> bytes:
+    bits = at = 0
+    for column in _zigzag(rows, base).T.tolist():
+        width = max(column, default=0).bit_length()
+        if not width:
+            at += 1
+            continue
+        bits |= (1 | (width - 1) << 1) << at
+        at += 1 + _WIDTH_BITS
+        for value in column:
+            bits |= value << at
+            at += width
+    return bits.to_bytes((at + 7) // 8, "little")
+
+
+def unpack_columns(data: bytes, count: int, columns: int, base: Rows | None) -> Rows:
+    bits = int.from_bytes(data, "little")
+    used = 0
+    codes = np.zeros((count, columns), np.uint32)
+    for column in range(columns):
+        rest = bits >> used
+        used += 1
+        if rest & 1:
+            width = (rest >> 1 & (1 << _WIDTH_BITS) - 1) + 1
+            mask = (1 << width) - 1
+            rest >>= 1 + _WIDTH_BITS
+            codes[:, column] = [rest >> at & mask for at in range(0, count * width, width)]
+            used += _WIDTH_BITS + count * width
+    if used > 8 * len(data):
+        raise Malformed("the columns of a piece are cut")
+    differences: Rows = (codes >> 1) ^ -(codes & 1)
+    return differences if base is None else differences + base
+
+
+def _zigzag(rows: Rows, base: Rows | None) -> Rows:
+    signed = (rows if base is None else rows - base).astype(np.int32)
+    return ((signed << 1) ^ (signed >> 31)).astype(np.uint32)
+
+
+def pieces(
+    held: Held,
+    base: Held | None,
+    nonce: int,
+    *,
+    first: int = 0,
+    request: int = 0,
+    max_frame: int = messages.DEFAULT_FRAME,
+) -> Iterator[framing.Frame]:
+    """The frames that carry a snapshot from row `first` on: at least one, even with no rows."""
+    if base is not None and base.layout != held.layout:
+        base = None
+    columns = FIRST_COUNTER + held.counters
+    rows = held.rows[:, :columns]
+    old = None if base is None else base.rows[:, :columns]
+    room = max_frame - framing.OVERHEAD - _LONGEST_HEADER
+    while True:
+        ahead = slice(first, first + _MAX_ROWS_PER_PIECE)
+        codes = _zigzag(rows[ahead], None if old is None else old[ahead])
+        count = _rows_that_fit(codes, held.layout[ahead] if base is None else None, room)
+        span = slice(first, first + count)
+        yield messages.PIECE.build(
+            request,
+            nonce=nonce,
+            run=held.run,
+            inference=held.inference,
+            back=0 if base is None else held.inference - base.inference,
+            elapsed=held.elapsed,
+            seen=held.seen,
+            first=first,
+            count=count,
+            counters=held.counters,
+            places=[_place_fields(p) for p in held.layout[span]] if base is None else None,
+            columns=pack_columns(rows[span], None if old is None else old[span]),
+        )
+        first += count
+        if first >= len(rows):
+            return
+
+
+def _rows_that_fit(codes: Rows, layout: Layout | None, room: int) -> int:
+    widths = np.frexp(np.maximum.accumulate(codes))[1]
+    bits = widths.sum(axis=1) * np.arange(1, len(codes) + 1) + codes.shape[1] * (1 + _WIDTH_BITS)
+    sizes = (bits + 7) // 8
+    if layout:
+        sizes += np.cumsum([8 + len(place.tag.encode()) for place in layout])
+    return max(int((sizes <= room).sum()), min(len(codes), 1))
+
+
+def _place_fields(place: Place) -> dict[str, Any]:
+    operation = 0 if place.operation is None else (place.operation[0] << 16 | place.operation[1]) + 1
+    return {"kind": place.kind, "depth": place.depth, "operation": operation, "tag": place.tag}
+
+
+def _place(fields: Any) -> Place:
+    operation = divmod(fields.operation - 1, 1 << 16) if fields.operation else None
+    return Place(fields.tag, fields.depth, fields.kind, operation)
+
+
+class Assembler:
+    """Puts pieces together again. It never uses a piece whose base it does not have whole."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self.latest: Held | None = None  # the newest whole snapshot: the base for the next
+        self._partial: _Partial | None = None
+
+    @property
+    def base(self) -> int:
+        return self.latest.inference if self.latest else 0
+
+    def first_missing(self, inference: int) -> int:
+        partial = self._partial
+        return int(partial.have.argmin()) if partial and partial.inference == inference else 0
+
+    def add(self, piece: Any) -> Held | None:
+        """Takes a parsed piece of the current session; returns the snapshot that it completes."""
+        partial = self._partial
+        if piece.inference <= self.base or (partial and piece.inference < partial.inference):
+            return None
+        base = self.latest if piece.back else None
+        if piece.back and (base is None or base.inference != piece.inference - piece.back):
+            return None
+        if partial is None or partial.inference != piece.inference:
+            partial = self._partial = _Partial(piece, min(piece.seen, self._capacity))
+        partial.add(piece, base)
+        if not partial.have.all():
+            return None
+        self.latest, self._partial = partial.whole(self.latest), None
+        return self.latest
+
+
+class _Partial:
+    def __init__(self, piece: Any, size: int) -> None:
+        self.inference: int = piece.inference
+        self.have = np.zeros(size, np.bool_)
+        self._header = _header(piece)
+        self._rows = np.zeros((size, COLUMNS), np.uint32)
+        self._places = [Place("")] * size
+
+    def add(self, piece: Any, base: Held | None) -> None:
+        span = slice(piece.first, piece.first + piece.count)
+        if (
+            _header(piece) != self._header
+            or span.stop > len(self._rows)
+            or piece.counters > MAX_COUNTERS
+            or (base is not None and len(base.rows) != len(self._rows))
+        ):
+            raise Malformed(f"the pieces of inference {self.inference} do not fit together")
+        columns = FIRST_COUNTER + piece.counters
+        old = None if base is None else base.rows[span, :columns]
+        self._rows[span, :columns] = unpack_columns(piece.columns, piece.count, columns, old)
+        self._places[span] = map(_place, piece.places) if base is None else base.layout[span]
+        self.have[span] = True
+
+    def whole(self, previous: Held | None) -> Held:
+        layout = tuple(self._places)
+        if previous is not None and previous.layout == layout:
+            layout = previous.layout  # share it: a job keeps every snapshot
+        return Held(self.inference, *self._header, layout, self._rows)
+
+
+def _header(piece: Any) -> tuple[int, int, int, int]:
+    return piece.run, piece.elapsed, piece.seen, piece.counters
