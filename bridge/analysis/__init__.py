@@ -1,0 +1,1 @@
+"""Pure functions: event selection, pass plan, statistics, metrics and findings."""

@@ -1,0 +1,90 @@
+"""From the words that a user types to the events that a board will count."""
+
+from collections.abc import Iterable, Sequence
+
+from bridge.model.board import Identity
+from bridge.model.commands import Characterize, Measure, Profile
+from bridge.model.errors import UsageError, did_you_mean
+from firmware_protocol.catalogue import (
+    CACHE_EVENTS,
+    PMU_EVENTS,
+    SETS,
+    SWEEP,
+    Event,
+    find,
+    short_name,
+)
+
+_SET_NAMES = ", ".join(SETS)
+
+
+def resolve_events(words: Iterable[str]) -> list[Event]:
+    """Expands sets and drops repeats, keeping the order."""
+    events = dict.fromkeys(event for word in dict.fromkeys(words) for event in _resolve(word))
+    if not events:
+        raise UsageError(
+            "unknown_event", f"`events` is empty. Name at least one event or set ({_SET_NAMES})."
+        )
+    return list(events)
+
+
+def _resolve(word: str) -> tuple[Event, ...]:
+    if members := SETS.get(word.strip().lower()):
+        return members
+    event = find(word)
+    if event is None:
+        known = [short_name(each.name) for each in PMU_EVENTS]
+        known += [*(each.name for each in CACHE_EVENTS), *SETS]
+        raise UsageError(
+            "unknown_event",
+            f"{word[:64]!r} is not an event or a set.{did_you_mean(short_name(word), known)} "
+            "`pmu-bridge events` lists them.",
+        )
+    if event.name == "ARM_PMU_CHAIN":
+        raise UsageError(
+            "unsupported_event",
+            "ARM_PMU_CHAIN counts nothing by itself: it joins two 16-bit counters into one, "
+            "which the bridge already does. Leave it out.",
+        )
+    return (event,)
+
+
+def check_events(events: Iterable[Event], identity: Identity) -> None:
+    """Refuses events that this kind of board does not have."""
+    board = f"This board ({identity.chip})" if identity.chip else "This board"
+    for event in events:
+        if identity.counter_kind == "timer":
+            reason = "it has only a timer. Ask for no events, and it gives each layer's time."
+        elif identity.counter_kind == "cache" and event not in CACHE_EVENTS:
+            reason = (
+                "its Cortex-M4 has no PMU. It gives time, cycles and the set `cache`: "
+                f"{', '.join(each.name for each in CACHE_EVENTS)}."
+            )
+        elif identity.counter_kind == "pmu" and event in CACHE_EVENTS:
+            reason = (
+                "that is a cache counter of the Cortex-M4 parts. "
+                "The set `memory` has this board's cache events."
+            )
+        else:
+            continue
+        raise UsageError("unsupported_event", f"{board} cannot count {event.name}: {reason}")
+
+
+def default_events(identity: Identity) -> list[Event]:
+    return list(SETS["default"]) if identity.counter_kind == "pmu" else all_events(identity)
+
+
+def all_events(identity: Identity) -> list[Event]:
+    return list({"pmu": SWEEP, "cache": CACHE_EVENTS, "timer": ()}[identity.counter_kind])
+
+
+def events_for(job: Measure, identity: Identity, selection: Sequence[str]) -> list[Event]:
+    """What a job counts on a board whose configured events are `selection`."""
+    if isinstance(job, Characterize):
+        return all_events(identity)
+    if isinstance(job, Profile) and job.events is not None:
+        events = resolve_events(job.events)
+    else:
+        events = resolve_events(selection) if selection else default_events(identity)
+    check_events(events, identity)
+    return events
