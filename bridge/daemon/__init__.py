@@ -1,0 +1,1 @@
+"""The service that puts boards on a broker."""

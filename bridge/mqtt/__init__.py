@@ -1,0 +1,1 @@
+"""Topic names, broker addresses and the connection to a broker."""

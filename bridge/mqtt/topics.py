@@ -1,0 +1,96 @@
+"""The names of the topics. Give ANY for a name to get a filter."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bridge.model import limits
+from bridge.model.errors import UsageError
+
+DEFAULT_PREFIX = "pmu"
+ANY = "+"
+
+
+def check_prefix(prefix: str) -> str:
+    if not all(limits.is_name(level) for level in prefix.split("/")):
+        raise UsageError(
+            "bad_prefix",
+            f"The topic prefix {prefix!r} must be names joined by /, each {limits.NAME_RULE}.",
+        )
+    return prefix
+
+
+@dataclass(frozen=True, slots=True)
+class BoardTopics:
+    root: str
+
+    @property
+    def everything(self) -> str:
+        return f"{self.root}/#"
+
+    @property
+    def state(self) -> str:
+        return f"{self.root}/state"
+
+    @property
+    def latest(self) -> str:
+        return f"{self.root}/latest"
+
+    @property
+    def events(self) -> str:
+        return f"{self.root}/events"
+
+    @property
+    def log(self) -> str:
+        return f"{self.root}/log"
+
+    def command(self, name: str) -> str:
+        return f"{self.root}/cmd/{name}"
+
+    def reply(self, command_id: str) -> str:
+        return f"{self.root}/replies/{command_id}"
+
+    def job(self, job_id: str) -> str:
+        return f"{self.root}/jobs/{job_id}"
+
+    def result(self, job_id: str) -> str:
+        return f"{self.root}/results/{job_id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Topics:
+    """One bridge's topics."""
+
+    bridge: str
+    prefix: str = DEFAULT_PREFIX
+
+    @property
+    def everything(self) -> str:
+        return f"{self.prefix}/{self.bridge}/#"
+
+    @property
+    def state(self) -> str:
+        return f"{self.prefix}/{self.bridge}/state"
+
+    def board(self, name: str) -> BoardTopics:
+        return BoardTopics(f"{self.prefix}/{self.bridge}/boards/{name}")
+
+
+class Topic(NamedTuple):
+    bridge: str
+    board: str | None  # None for the bridge's own state
+    kind: str  # state, latest, cmd, replies, jobs, events, results or log
+    key: str | None = None  # what follows the kind: a command's name, or an id
+
+
+def parse_topic(topic: str, prefix: str = DEFAULT_PREFIX) -> Topic | None:
+    """None if the topic is not a bridge's."""
+    if not topic.startswith(f"{prefix}/"):
+        return None
+    match topic[len(prefix) + 1 :].split("/", 4):
+        case [bridge, "state"]:
+            return Topic(bridge, None, "state")
+        case [bridge, "boards", board, kind]:
+            return Topic(bridge, board, kind)
+        case [bridge, "boards", board, kind, key]:
+            return Topic(bridge, board, kind, key)
+    return None

@@ -1,0 +1,84 @@
+"""A daemon and simulated boards in the test's own process."""
+
+import asyncio
+import json
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from bridge.daemon.config import BoardConfig, Config, Timing
+from bridge.daemon.serve import serve
+from bridge.mqtt.address import Broker
+from bridge.mqtt.connection import connect
+from bridge.mqtt.topics import ANY, Topics
+from bridge.sim import Settings, simulated_board
+from tests.support.brokers import running_broker
+
+NAME = "bench"
+
+
+@dataclass
+class Bench:
+    broker: Broker
+    config: Config
+    boards: dict  # the simulated boards, by name
+
+
+def bench_config(folder, broker, names=("kws",), **timing):
+    """Each board's port is `folder / name`."""
+    return Config(
+        name=NAME,
+        boards={name: BoardConfig(str(folder / name)) for name in names},
+        state_dir=folder / "state",
+        broker=broker,
+        timing=Timing(**{"retry_s": 0.05, **timing}),
+    )
+
+
+@asynccontextmanager
+async def running_daemon(config, wait=True):
+    """With `wait`, enters once the bridge and each of its boards has published a state."""
+    daemon = asyncio.create_task(serve(config))
+    try:
+        if wait:
+            await _wait_for_states(config)
+        yield
+    finally:
+        daemon.cancel()
+        with suppress(asyncio.CancelledError):
+            await daemon
+
+
+@asynccontextmanager
+async def running_bench(folder, boards=None, broker="embedded", **timing):
+    """`boards` maps names to Settings, or to None for a missing port. The default is one, `kws`.
+
+    `broker` is a kind to start, or a Broker that is running.
+    """
+    boards = {"kws": Settings()} if boards is None else boards
+    async with AsyncExitStack() as stack:
+        if not isinstance(broker, Broker):
+            broker = await stack.enter_async_context(running_broker(broker, folder))
+        simulated = {
+            name: await stack.enter_async_context(simulated_board(folder / name, settings))
+            for name, settings in boards.items()
+            if settings is not None
+        }
+        config = bench_config(folder, broker, boards, **timing)
+        await stack.enter_async_context(running_daemon(config))
+        yield Bench(broker, config, simulated)
+
+
+async def _wait_for_states(config):
+    topics = Topics(config.name, config.prefix)
+    wanted = [topics.board(name).state for name in config.boards]
+    states = {}
+    async with asyncio.timeout(20), connect(config.broker) as connection:
+        await connection.subscribe(topics.state, topics.board(ANY).state)
+        while True:
+            message = await connection.receive()
+            states[message.topic] = json.loads(message.payload)
+            bridge = states.get(topics.state, {})
+            if bridge.get("online") and all(
+                states.get(topic, {}).get("start_id") == bridge["start_id"] for topic in wanted
+            ):
+                return
