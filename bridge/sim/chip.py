@@ -1,0 +1,206 @@
+"""The simulated silicon: it runs the model and reads its timer and counters."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.sim import costs, network
+from bridge.sim.settings import Settings
+from firmware_protocol import catalogue, packing
+from firmware_protocol.messages import MAX_COUNTERS, CounterKind, RunFlag
+
+TICK_HZ = 1_000_000
+_HOOK_CYCLES = 180  # between two layers, unless the hooks are off
+_INVOKE_CYCLES = 400  # before the first layer
+_INTERRUPT_PERIOD = 25_000
+_HANDLER_INSTRUCTIONS = 600
+_HISTORY_ROWS = 250_000  # 12 MB
+
+Column = NDArray[np.int64]
+
+
+class Part(NamedTuple):
+    clock_hz: int
+    counter_kind: CounterKind
+    events: dict[int, str]  # the cost model's name for each event id
+    cost: Callable[[network.Operator], costs.Counts]
+
+
+_PARTS = {
+    "apollo510": Part(
+        250_000_000,
+        CounterKind.PMU,
+        {event.id: catalogue.short_name(event.name) for event in catalogue.PMU_EVENTS},
+        costs.cortex_m55,
+    ),
+    "apollo4p": Part(
+        192_000_000,
+        CounterKind.CACHE,
+        {event.id: catalogue.short_name(event.name) for event in catalogue.CACHE_EVENTS},
+        costs.cortex_m4,
+    ),
+}
+
+
+class Selection(NamedTuple):
+    events: tuple[int, ...] = ()
+    wide: int = 0
+    flags: int = 0
+
+
+class Measured(NamedTuple):
+    held: packing.Held
+    events: tuple[int, ...]  # the ids behind its counter columns
+
+
+class _Trace:
+    """The noise-free counts of one path through the model."""
+
+    def __init__(self, settings: Settings, path: network.Path, interrupted: bool) -> None:
+        steps = network.trace(settings, path)
+        operators = list(dict.fromkeys(step.operator for step in steps))
+        self._counts = [_cost(settings, operator, interrupted) for operator in operators]
+        self._which = np.array([operators.index(step.operator) for step in steps])
+        self.layout = tuple(step.place for step in steps)
+        self.exact = np.array(
+            [bool(settings.faults.long_layer) and step.operator == network.STEM for step in steps]
+        )
+        top = np.array([place.depth == 0 for place in self.layout])
+        self.hooks_before = np.cumsum(top)
+        # Subgraphs nest one deep: a top-level row covers every row up to the next such row.
+        self._ends = np.arange(1, len(steps) + 1)
+        self._ends[top] = [*np.flatnonzero(top)[1:], len(steps)]
+
+    def own(self, name: str) -> Column:
+        return np.array([counts[name] for counts in self._counts], np.int64)[self._which]
+
+    def with_children(self, own: Column) -> Column:
+        total = np.cumsum(own)
+        return total[self._ends - 1] - total + own
+
+
+def _cost(settings: Settings, operator: network.Operator, interrupted: bool) -> costs.Counts:
+    counts = _PARTS[settings.chip].cost(operator)
+    if interrupted:
+        taken = counts[costs.CYCLES] // _INTERRUPT_PERIOD
+        counts.update(EXC_TAKEN=taken, EXC_RETURN=taken)
+        busy = (costs.CYCLES, "BUS_CYCLES", "INST_RETIRED", "INST_SPEC", "OP_COMPLETE", "OP_SPEC")
+        counts.update(dict.fromkeys(busy, taken * _HANDLER_INSTRUCTIONS))
+    if settings.faults.long_layer and operator == network.STEM:
+        counts.update(
+            dict.fromkeys(costs.WAITING, settings.faults.long_layer - counts[costs.CYCLES])
+        )
+    if settings.faults.impossible:
+        counts["BR_MIS_PRED_RETIRED"] = 3 * counts["BR_RETIRED"]
+        counts["DHITSLOOKUP"] = 3 * counts["DACCESS"]
+    return counts
+
+
+class Chip:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.part = _PARTS[settings.chip]
+        self.counter_count = 0 if settings.faults.no_counters else MAX_COUNTERS
+        self.inferences = 0
+        self.since_boot = 0
+        self.seconds = 0.0  # how long the latest inference took
+        self.history: deque[Measured] = deque(maxlen=min(_HISTORY_ROWS // settings.layers, 2000))
+        self._random = np.random.default_rng(settings.seed)
+        self._traces: dict[tuple[network.Path, bool], _Trace] = {}
+        self._latest = self._trace(Selection())
+        self._events: tuple[int, ...] = ()
+        self._selections = 0
+
+    def fits(self, selection: Selection) -> bool:
+        wide = selection.wide if self.part.counter_kind == CounterKind.PMU else 0
+        needed = sum(1 + (wide >> n & 1) for n in range(len(selection.events)))
+        return needed <= self.counter_count and set(selection.events) <= self.part.events.keys()
+
+    def counted(self, event: str) -> list[int]:
+        name = costs.CYCLES if event == "cycles" else catalogue.short_name(event)
+        if name != costs.CYCLES and name not in self.part.events.values():
+            raise KeyError(f"an {self.settings.chip} has no event {event!r}")
+        return list(self._latest.with_children(self._latest.own(name)).tolist())
+
+    def invoke(self, selection: Selection, run: int, inference: int) -> tuple[int, packing.Held]:
+        """Runs the model once; returns its status and snapshot. A warm-up is inference 0."""
+        faults = self.settings.faults
+        trace = self._latest = self._trace(selection)
+        failed = self.inferences == faults.fail_after
+        self.inferences += 1
+        self.since_boot += 1
+        self._selections += selection.events != self._events
+        self._events = selection.events
+
+        hooked = not (faults.no_hooks or selection.flags & RunFlag.HOOKS_OFF)
+        waits = self._waits(trace)
+        cycles = trace.own(costs.CYCLES) + waits
+        starts = _INVOKE_CYCLES + np.cumsum(cycles) - cycles
+        starts += trace.hooks_before * _HOOK_CYCLES * hooked
+        end = starts[-1:] + cycles[-1:]
+        self.seconds = int(end[0]) / self.part.clock_hz
+
+        seen = len(trace.layout) if hooked else 0
+        if failed:
+            seen //= 2
+        kept = min(seen, self.settings.capacity)
+        held = packing.Held(
+            inference=inference,
+            run=run,
+            elapsed=int(self._ticks(end)[0]) % 2**32,
+            seen=seen,
+            counters=len(selection.events),
+            layout=trace.layout[:kept],
+            rows=self._rows(trace, selection, starts, waits)[:kept],
+        )
+        if inference:
+            self.history.append(Measured(held, selection.events))
+        return int(failed), held
+
+    def _trace(self, selection: Selection) -> _Trace:
+        masked = selection.flags & RunFlag.MASK_INTERRUPTS
+        interrupted = self.settings.faults.interrupts and not masked
+        key = network.path_of(self.settings, self.since_boot), interrupted
+        if key not in self._traces:
+            self._traces[key] = _Trace(self.settings, *key)
+        return self._traces[key]
+
+    def _waits(self, trace: _Trace) -> Column:
+        """How many cycles longer than usual each layer waits for data this time."""
+        cycles = trace.own(costs.CYCLES)
+        limit = np.minimum(self.settings.jitter, cycles // costs.WAIT_SHARE)
+        waits: Column = self._random.integers(-limit, limit, endpoint=True)
+        if self.settings.faults.unstable:
+            waits += self._random.integers(0, cycles)
+        if self.settings.faults.pass_drift:
+            waits += cycles * (self._selections % 4) // 5
+        waits[trace.exact] = 0
+        return waits
+
+    def _ticks(self, cycles: Column) -> Column:
+        return cycles // (self.part.clock_hz // TICK_HZ) * (not self.settings.faults.dead_timer)
+
+    def _rows(
+        self, trace: _Trace, selection: Selection, starts: Column, waits: Column
+    ) -> packing.Rows:
+        def count(name: str) -> Column:
+            return trace.with_children(trace.own(name) + waits * (name in costs.WAITING))
+
+        rows = np.zeros((len(starts), packing.COLUMNS), np.int64)
+        cycles = count(costs.CYCLES)
+        rows[:, packing.START] = self._ticks(starts)
+        rows[:, packing.ELAPSED] = self._ticks(starts + cycles) - rows[:, packing.START]
+        rows[:, packing.CYCLES] = 0 if self.settings.faults.dead_cycles else cycles
+        bits = {packing.CYCLES: 32}
+        for n, event in enumerate(selection.events):
+            rows[:, packing.FIRST_COUNTER + n] = count(self.part.events[event])
+            bits[packing.FIRST_COUNTER + n] = 32 if selection.wide >> n & 1 else 16
+        # A PMU flags its wraps. A Cortex-M4's 32-bit counters wrap without a sign.
+        if self.part.counter_kind == CounterKind.PMU:
+            for column, width in bits.items():
+                rows[:, packing.OVERFLOW] |= (rows[:, column] >> width > 0) << column - 1
+                rows[:, column] %= 1 << width
+        return rows.astype(np.uint32)

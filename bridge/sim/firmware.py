@@ -1,0 +1,56 @@
+"""What the simulated firmware says about itself."""
+
+import hashlib
+from typing import Any
+
+from bridge.sim import network
+from bridge.sim.chip import TICK_HZ, Chip
+from bridge.sim.settings import KEYWORD_SPOTTER_LAYERS, Settings
+from firmware_protocol import messages
+from firmware_protocol.messages import Capability
+
+MAX_REQUEST = 64
+
+Fields = dict[str, Any]
+
+
+def identity(chip: Chip) -> Fields:
+    settings = chip.settings
+    standard = settings.layers == KEYWORD_SPOTTER_LAYERS
+    return {
+        "version": messages.VERSION,
+        "capabilities": Capability.SIMULATED | Capability.MASK_INTERRUPTS,
+        "clock_hz": chip.part.clock_hz,
+        "tick_hz": TICK_HZ,
+        "counter_kind": chip.part.counter_kind,
+        "counter_count": chip.counter_count,
+        "capacity": settings.capacity,
+        "max_request": MAX_REQUEST,
+        "uid": settings.chip_id,
+        "build_id": hashlib.sha256(f"{settings.chip} {properties(settings)}".encode()).digest()[:8],
+        "chip": settings.chip,
+        "model": "kws" if standard else f"ds_cnn_{settings.layers}",
+    }
+
+
+def properties(settings: Settings) -> list[Fields]:
+    graph = network.main_graph(settings)
+    known = {
+        "model_sha256": hashlib.sha256(repr(graph).encode()).hexdigest(),
+        "runtime": "simulated",
+        "variant": "debug" if settings.faults.debug_build else "release-with-logs",
+        # An input and an output tensor at a time, and some bookkeeping for each operator.
+        "arena_used": str(2 * max(operator.outputs for operator in graph) + 512 * len(graph)),
+    }
+    return [{"key": key, "value": value} for key, value in known.items()]
+
+
+def descriptions(settings: Settings) -> list[Fields]:
+    """The main graph's layer table; like neuralSPOT's, it leaves out other subgraphs."""
+    graph = network.main_graph(settings)
+    if settings.faults.model_mismatch:
+        graph += graph[:3]
+    described = {operator: operator.describe()._asdict() for operator in set(graph)}
+    for fields in described.values():
+        fields["present"] = (1 << len(fields)) - 1
+    return [described[operator] for operator in graph]

@@ -1,0 +1,132 @@
+"""A simulated board on a pseudo-terminal."""
+
+import asyncio
+import os
+import tty
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+from bridge.model.errors import UsageError
+from bridge.sim.board import DEFAULTS, Board
+from bridge.sim.settings import Settings
+
+_BITS_PER_BYTE = 10  # with start and stop bits
+_PACING_SECONDS = 0.005
+_PATIENCE_SECONDS = 0.5  # a host that takes nothing for this long is not reading
+
+
+@asynccontextmanager
+async def simulated_board(link: Path, settings: Settings = DEFAULTS) -> AsyncIterator[Board]:
+    """Serves a board on a pty that `link` points to. Leaving the block unplugs it."""
+    board = Board(settings)
+    with _linked_pty(link) as descriptor:
+        serving = asyncio.create_task(_Port(descriptor, board).serve())
+        try:
+            yield board
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+            if not serving.cancelled():
+                serving.result()
+
+
+@contextmanager
+def _linked_pty(link: Path) -> Iterator[int]:
+    # Before opening: the new pty may get the very name that a stale link points to.
+    with _explained(link):
+        if link.is_symlink() and not link.exists():
+            link.unlink()
+    # The host's end stays open here too, or the pty would hang up whenever the host closes it.
+    ours, theirs = os.openpty()
+    try:
+        tty.setraw(theirs)
+        os.set_blocking(ours, False)
+        device = Path(os.ttyname(theirs))
+        with _explained(link):
+            link.symlink_to(device)
+        try:
+            yield ours
+        finally:
+            if link.is_symlink() and link.readlink() == device:
+                link.unlink()
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+@contextmanager
+def _explained(link: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError:
+        raise UsageError(
+            "bad_link", f"{link} already exists. Remove it, or choose another path for the link."
+        ) from None
+    except OSError as error:
+        raise UsageError(
+            "bad_link",
+            f"Cannot make the link {link}: {error.strerror}. "
+            "Choose a path in a folder that you can write to.",
+        ) from None
+
+
+class _Port:
+    def __init__(self, descriptor: int, board: Board) -> None:
+        self._descriptor = descriptor
+        self._board = board
+        self._loop = asyncio.get_running_loop()
+        self._unread = False
+
+    async def serve(self) -> None:
+        board = self._board
+        while True:
+            if not board.busy:
+                await self._until(self._loop.add_reader, self._loop.remove_reader)
+            with suppress(BlockingIOError):
+                await self._send(board.receive(os.read(self._descriptor, 4096)))
+            if board.busy:
+                data = board.step()
+                await asyncio.sleep(board.inference_seconds if board.settings.realtime else 0)
+                await self._send(data)
+
+    async def _send(self, data: bytes) -> None:
+        baud = self._board.settings.baud
+        if baud is None:
+            await self._write(data)
+            return
+        rate = baud / _BITS_PER_BYTE
+        size = max(int(rate * _PACING_SECONDS), 1)
+        due = self._loop.time()
+        for at in range(0, len(data), size):
+            chunk = data[at : at + size]
+            due += len(chunk) / rate
+            await asyncio.sleep(due - self._loop.time())
+            await self._write(chunk)
+
+    async def _write(self, data: bytes) -> None:
+        """Waits for a slow host. Like a UART, it loses what it sends to an absent one."""
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[os.write(self._descriptor, rest) :]
+                self._unread = False
+            except BlockingIOError:
+                if self._unread:
+                    self._board.dropped_bytes += len(rest)
+                    return
+                try:
+                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                        await self._until(self._loop.add_writer, self._loop.remove_writer)
+                except TimeoutError:
+                    self._unread = True
+
+    async def _until(
+        self, watch: Callable[[int, Callable[[], None]], None], unwatch: Callable[[int], bool]
+    ) -> None:
+        ready = asyncio.Event()
+        watch(self._descriptor, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            unwatch(self._descriptor)

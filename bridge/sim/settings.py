@@ -1,0 +1,123 @@
+"""Which board is simulated, and how it misbehaves."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from bridge.model.errors import UsageError, did_you_mean
+from firmware_protocol.messages import MAX_LAYER_EVENTS
+
+CHIPS = ("apollo510", "apollo4p")
+KEYWORD_SPOTTER_LAYERS = 13
+
+
+def _check_range(name: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise UsageError("bad_setting", f"{name} must be from {low} to {high}, not {value}.")
+
+
+@dataclass(frozen=True)
+class Faults:
+    # The line: each rate is a probability.
+    bit_errors: float = 0.0  # per bit, both ways
+    drop_frames: float = 0.0  # per frame, both ways
+    chatter: float = 0.0  # per frame sent: a printf line before it
+    stray_text: float = 0.0  # per frame, both ways: AT probes or boot text before or inside it
+    echo: bool = False
+
+    # Each strikes once, in the inference that follows this many.
+    reset_after: int | None = None
+    hang_after: int | None = None
+    fail_after: int | None = None
+
+    # The measurements
+    no_hooks: bool = False
+    dead_timer: bool = False
+    dead_cycles: bool = False
+    no_counters: bool = False
+    interrupts: bool = False
+    unstable: bool = False
+    pass_drift: bool = False
+    impossible: bool = False
+    long_layer: int | None = None  # the exact cycles of the first convolution
+
+    # The firmware and its model
+    debug_build: bool = False
+    model_mismatch: bool = False
+    call_once: bool = False
+    control_flow: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("bit_errors", "drop_frames", "chatter", "stray_text"):
+            _check_range(name, getattr(self, name), 0, 1)
+        for name in ("reset_after", "hang_after", "fail_after"):
+            _check_range(name, getattr(self, name), 0, 2**32)
+        # A layer is lengthened by stalls, so it cannot be shorter than its work.
+        _check_range("long_layer", self.long_layer, 2**24, 2**40)
+
+
+@dataclass(frozen=True)
+class Settings:
+    chip: str = "apollo510"
+    uid: str = ""  # hex; if empty, derived from the seed and the chip
+    layers: int = KEYWORD_SPOTTER_LAYERS
+    seed: int = 0
+    jitter: int = 20  # the largest deviation of a layer's cycles
+    baud: int | None = None
+    realtime: bool = False
+    capacity: int = MAX_LAYER_EVENTS
+    faults: Faults = field(default_factory=Faults)
+
+    def __post_init__(self) -> None:
+        if self.chip not in CHIPS:
+            raise UsageError(
+                "bad_setting",
+                f"chip must be {' or '.join(CHIPS)}, not {self.chip!r}."
+                + did_you_mean(self.chip, CHIPS),
+            )
+        if not re.fullmatch("([0-9a-fA-F]{2}){0,16}", self.uid):
+            raise UsageError(
+                "bad_setting",
+                f"uid must be 1 to 16 pairs of hex digits, such as 00c0ffee, not {self.uid!r}.",
+            )
+        _check_range("layers", self.layers, 1, 10_000)
+        _check_range("seed", self.seed, 0, 2**64 - 1)
+        _check_range("jitter", self.jitter, 0, 2**32)
+        _check_range("baud", self.baud, 300, 100_000_000)
+        _check_range("capacity", self.capacity, 1, MAX_LAYER_EVENTS)
+
+    @property
+    def chip_id(self) -> bytes:
+        derived = hashlib.sha256(f"{self.chip} {self.seed}".encode()).digest()[:8]
+        return bytes.fromhex(self.uid) or derived
+
+
+def parse_faults(texts: Iterable[str]) -> Faults:
+    """Reads `NAME` or `NAME=VALUE` for each fault, as typed on the command line."""
+    kinds = {each.name: each.type for each in fields(Faults)}
+    chosen: dict[str, Any] = {}
+    for text in texts:
+        typed, has_value, value = text.partition("=")
+        name = typed.strip().lower().replace("-", "_")
+        if name not in kinds:
+            hint = did_you_mean(name, kinds) or f" The faults are {', '.join(kinds)}."
+            raise UsageError("bad_setting", f"There is no fault {typed!r}.{hint}")
+        if kinds[name] is not bool:
+            chosen[name] = _number(name, value, is_rate=kinds[name] is float)
+        elif has_value:
+            raise UsageError("bad_setting", f"The fault {name} takes no value: write just {name}.")
+        else:
+            chosen[name] = True
+    return Faults(**chosen)
+
+
+def _number(name: str, value: str, *, is_rate: bool) -> float:
+    try:
+        return float(value) if is_rate else int(value)
+    except ValueError:
+        wanted = "a rate from 0 to 1" if is_rate else "a whole number"
+        raise UsageError(
+            "bad_setting", f"The fault {name} needs {wanted}: write {name}=VALUE."
+        ) from None
