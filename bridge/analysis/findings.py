@@ -1,0 +1,181 @@
+"""Says when a number is wrong or missing, and what to do about it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bridge.analysis.contradictions import Contradiction
+from bridge.analysis.screening import Mask
+from bridge.analysis.statistics import number
+from bridge.analysis.table import Table
+from bridge.model.board import Identity
+from bridge.model.result import Finding
+from bridge.model.samples import CYCLES, ELAPSED, Samples
+
+UNSTABLE_FRACTION = 0.05
+DRIFT_FRACTION = 0.02
+# One short interrupt costs an Apollo510 about 530 cycles, which is much of a small layer.
+NOISE_CYCLES = 600
+NOISE_SECONDS = 3e-6
+NOISE_TICKS = 2
+
+_WHY_NOTHING_COUNTS = (
+    "An emulator counts nothing; nor does a locked part, or an Apollo3 or Apollo4 with no "
+    "debugger attached. Use real hardware, and keep a debugger attached for the whole job."
+)
+
+
+def diagnose(
+    table: Table, samples: Samples, identity: Identity, conflicts: Sequence[Contradiction]
+) -> Iterator[Finding]:
+    yield from _completeness(table, samples)
+    yield from _dead(table, identity)
+    yield from _overflow(table)
+    yield from _impossible(table, conflicts)
+    yield from _disagreement(table, samples.tick_hz)
+    yield from _interrupts(table)
+    if samples.cold:
+        yield _warning(
+            "cold",
+            "The first inference was measured, with cold caches and one-time set-up. "
+            "Use a warm-up of 1 or more for steady figures.",
+        )
+    if identity.properties.get("variant") == "debug":
+        yield _warning(
+            "debug_build",
+            "The runtime is a debug build, much slower than the one you will ship. "
+            "Link the release-with-logs library.",
+        )
+
+
+def mismatch(table: Table, entries: int) -> Finding:
+    ran = sum(not node.is_span for node in table.tree.nodes)
+    return _warning(
+        "model_mismatch",
+        f"The firmware's table of {entries} layers does not line up with the {ran} that ran, so "
+        "MAC counts and shapes are left out. Generate the table again from the flashed model.",
+    )
+
+
+def _warning(code: str, message: str, layers: Mask | None = None) -> Finding:
+    indexes = [] if layers is None else np.flatnonzero(layers).tolist()
+    return Finding(code, "warning", message, indexes)
+
+
+def _some(names: Sequence[str], separator: str = ", ") -> str:
+    more = f" and {len(names) - 4} more" if len(names) > 4 else ""
+    return separator.join(names[:4]) + more
+
+
+def _completeness(table: Table, samples: Samples) -> Iterator[Finding]:
+    snapshots = (snapshot for each in samples.passes for snapshot in each.snapshots)
+    cut = [(each.seen, len(each.layout)) for each in snapshots if each.seen > len(each.layout)]
+    if cut:
+        seen, kept = max(cut)
+        yield Finding(
+            "truncated",
+            "error",
+            f"An inference had {seen} layer events and the board kept only {kept}, so there are "
+            f"no totals. Rebuild the firmware with room for {seen}.",
+        )
+    elif all(node.is_span for node in table.tree.nodes):
+        yield Finding(
+            "empty_trace",
+            "error",
+            "The model reported no layers. A release build of TFLM has no profiling hooks: link "
+            "the release-with-logs library, and give the profiler to the interpreter.",
+        )
+
+
+def _dead(table: Table, identity: Identity) -> Iterator[Finding]:
+    dead = {name: column.dead for name, column in table.columns.items() if column.dead.any()}
+    sentences = []
+    if ELAPSED in dead:
+        sentences.append(
+            "The timer stood still, so times are left out. Start the timer that the firmware "
+            "reads, or use a faster one."
+        )
+    stopped = [name for name in (CYCLES, *table.counters) if name in dead]
+    if stopped:
+        sentences.append(f"Left out because they stood still: {_some(stopped)}.")
+    no_counters = not (identity.counter_kind == "timer" or identity.counter_count or table.counters)
+    if no_counters:
+        sentences.append("The board's event counters do not count, so no events were measured.")
+    if stopped or no_counters:
+        sentences.append(_WHY_NOTHING_COUNTS)
+    if not sentences:
+        return
+    no_time = bool(dead) and (not table.clock or np.isnan(table.columns[table.clock].median).all())
+    layers = np.flatnonzero(np.any(list(dead.values()), axis=0)).tolist()
+    yield Finding("dead_timer", "error" if no_time else "warning", " ".join(sentences), layers)
+
+
+def _overflow(table: Table) -> Iterator[Finding]:
+    wrapped = {name: each.wrapped for name, each in table.columns.items() if each.wrapped.any()}
+    if wrapped:
+        yield _warning(
+            "overflow",
+            f"Left out where they wrapped, or ran long enough to: {_some(list(wrapped))}. "
+            "Measure a smaller input, or split the layer.",
+            np.logical_or.reduce(list(wrapped.values())),
+        )
+
+
+def _impossible(table: Table, conflicts: Sequence[Contradiction]) -> Iterator[Finding]:
+    def example(conflict: Contradiction) -> str:
+        at = conflict.layers.argmax()
+        part, whole = (
+            number(table.columns[name].median[at]) for name in (conflict.part, conflict.whole)
+        )
+        path = table.tree.nodes[at].path
+        return f"layer {path} has {part} {conflict.part} with only {whole} {conflict.whole}"
+
+    if conflicts:
+        yield _warning(
+            "impossible",
+            f"Counts contradict each other: {_some([example(each) for each in conflicts], '; ')}. "
+            "No metric uses them. Measure these events together in one pass, and check that "
+            "nothing else programs the counters.",
+            np.logical_or.reduce([each.layers for each in conflicts]),
+        )
+
+
+def _disagreement(table: Table, tick_hz: int) -> Iterator[Finding]:
+    if table.clock is None:
+        return
+    median = table.columns[table.clock].median
+    noise = NOISE_CYCLES if table.clock == CYCLES else max(NOISE_TICKS, NOISE_SECONDS * tick_hz)
+    scatter = np.fmax.reduce([each.iqr for each in table.clock_by_pass])
+    unstable = scatter > np.maximum(UNSTABLE_FRACTION * median, noise)
+    if unstable.any():
+        yield _warning(
+            "unstable",
+            f"A layer's duration varies by more than {UNSTABLE_FRACTION:.0%} between iterations. "
+            "Use the same input each time, stop interrupts and DMA, or warm up for longer.",
+            unstable,
+        )
+    medians = [each.median for each in table.clock_by_pass]
+    drift = np.fmax.reduce(medians) - np.fmin.reduce(medians)
+    drifting = drift > np.maximum(DRIFT_FRACTION * median, noise) + scatter
+    if drifting.any():
+        yield _warning(
+            "pass_drift",
+            f"A layer's duration differs by more than {DRIFT_FRACTION:.0%} between passes, so its "
+            "counts and metrics mix unlike runs. Keep the input and the clock the same, or ask "
+            "for only as many events as fit in one pass.",
+            drifting,
+        )
+
+
+def _interrupts(table: Table) -> Iterator[Finding]:
+    taken = table.columns.get("ARM_PMU_EXC_TAKEN") or table.columns.get("ARM_PMU_EXC_RETURN")
+    if taken is None:
+        return
+    hit = (taken.summary.max > 0) & ~np.isnan(taken.median)
+    if hit.any():
+        yield _warning(
+            "interrupts",
+            f"Up to {number(taken.summary.max[hit].max())} exceptions were taken inside a layer, "
+            "and their handlers are in its counts. Stop timer and USB interrupts while measuring.",
+            hit,
+        )

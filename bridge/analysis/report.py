@@ -1,0 +1,133 @@
+"""Samples in; layers, totals and findings out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bridge.analysis import descriptions, findings
+from bridge.analysis.contradictions import Contradiction, contradictions
+from bridge.analysis.metrics import MACS, derive, rounded
+from bridge.analysis.statistics import microseconds, number
+from bridge.analysis.table import Table, tabulate
+from bridge.analysis.tree import Node
+from bridge.model.board import Identity
+from bridge.model.result import Finding, Layer, Number, PassSummary, Spread, Total
+from bridge.model.samples import CYCLES, ELAPSED, START, Samples
+from firmware_protocol.layers import LayerDescription
+
+Values = dict[str, Number | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    layers: list[Layer]
+    total: Total
+    findings: list[Finding]  # errors first
+    passes: list[PassSummary]
+
+    @property
+    def valid(self) -> bool:
+        return all(finding.level != "error" for finding in self.findings)
+
+
+def analyse(samples: Samples, identity: Identity) -> Analysis:
+    table = tabulate(samples, identity)
+    conflicts = list(contradictions(table))
+    found = [*samples.findings, *findings.diagnose(table, samples, identity, conflicts)]
+
+    matched: descriptions.Matched | None = {}
+    if samples.descriptions and any(node.is_top for node in table.tree.nodes):
+        lost = max(s.seen - len(s.layout) for each in samples.passes for s in each.snapshots)
+        matched = descriptions.match(samples.descriptions, table.tree, max(lost, 0))
+    if matched is None:
+        found.append(findings.mismatch(table, len(samples.descriptions)))
+        matched = {}
+
+    whole = all(finding.code != "truncated" for finding in found)
+    writer = _Writer(table, samples.tick_hz, conflicts, whole)
+    return Analysis(
+        layers=[writer.layer(n, matched.get(n, LayerDescription())) for n in table.tree.nodes],
+        total=writer.total(descriptions.total_macs(matched, table.tree) if whole else None),
+        findings=sorted(found, key=lambda finding: finding.level != "error"),
+        passes=[PassSummary(list(each.counters), len(each.snapshots)) for each in samples.passes],
+    )
+
+
+def _known(value: float) -> Number | None:
+    return None if math.isnan(value) else number(value)
+
+
+class _Writer:
+    """Turns the table's arrays into the result's plain values."""
+
+    def __init__(
+        self, table: Table, tick_hz: int, conflicts: list[Contradiction], whole: bool
+    ) -> None:
+        self._table = table
+        self._tick_hz = tick_hz
+        self._counters = table.counters
+        self._totals: Values = {
+            name: _known(column.total) if whole else None for name, column in table.columns.items()
+        }
+        self._suspects: dict[int, Values] = {}
+        for conflict in conflicts:
+            for index in np.flatnonzero(conflict.layers).tolist():
+                self._suspects.setdefault(index, {}).update(dict.fromkeys(conflict.suspects))
+
+    def layer(self, node: Node, description: LayerDescription) -> Layer:
+        table = self._table
+        values = {name: _known(each.median[node.index]) for name, each in table.columns.items()}
+        runs = int(table.runs[node.index])
+        always = runs == table.inferences
+        metrics = derive(
+            {**values, MACS: description.estimated_macs, **self._suspects.get(node.index, {})}
+        )
+        if always and table.clock and not node.is_span:
+            part, total = values[table.clock], self._totals[table.clock]
+            if part is not None and total:
+                metrics["share"] = rounded(part / total)
+        return Layer(
+            index=node.index,
+            path=node.path,
+            tag=node.place.tag,
+            depth=node.depth,
+            start_us=self._microseconds(values.get(START)),
+            elapsed_us=self._microseconds(values.get(ELAPSED)),
+            cycles=values.get(CYCLES),
+            counters={name: values[name] for name in self._counters},
+            spread=self._spread(node.index, values) if runs > 1 else None,
+            metrics=metrics,
+            inferences=None if always else runs,
+            **description._asdict(),
+        )
+
+    def total(self, macs: int | None) -> Total:
+        trusted = {**self._totals, MACS: macs}
+        for index, suspects in self._suspects.items():
+            if self._table.tree.nodes[index].is_top:
+                trusted.update(suspects)
+        return Total(
+            elapsed_us=self._microseconds(self._totals.get(ELAPSED)),
+            cycles=self._totals.get(CYCLES),
+            estimated_macs=macs,
+            counters={name: self._totals[name] for name in self._counters},
+            metrics=derive(trusted),
+        )
+
+    def _spread(self, index: int, values: Values) -> dict[str, Spread]:
+        spread = {}
+        for name, column in self._table.columns.items():
+            summary = column.summary
+            if name == START or values[name] is None or summary.min[index] == summary.max[index]:
+                continue
+            n = int(summary.n[index])
+            figures = [float(each[index]) for each in (summary.min, summary.max, summary.mad)]
+            if name == ELAPSED:
+                spread["elapsed_us"] = Spread(n, *(microseconds(f, self._tick_hz) for f in figures))
+            else:
+                spread[name] = Spread(n, *map(number, figures))
+        return spread
+
+    def _microseconds(self, ticks: Number | None) -> Number | None:
+        return None if ticks is None else microseconds(ticks, self._tick_hz)

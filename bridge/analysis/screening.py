@@ -1,0 +1,62 @@
+"""Marks the readings that are not measurements: wrapped, or from a counter that stood still."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.model.samples import CYCLES, ELAPSED, START, Snapshot
+
+Mask = NDArray[np.bool_]
+
+_RANGE = 2.0**32
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """One column, over the rows of several snapshots."""
+
+    values: NDArray[Any]
+    wrapped: Mask
+    dead: Mask
+
+
+def screen(
+    columns: Sequence[str], snapshots: Sequence[Snapshot], tick_hz: int, clock_hz: int | None
+) -> dict[str, Readings]:
+    table = np.concatenate([snapshot.values for snapshot in snapshots])
+    flags = np.concatenate([snapshot.overflow for snapshot in snapshots])
+    values = {name: table[:, at] for at, name in enumerate(columns)}
+    counters = [name for name in columns if name not in (START, ELAPSED, CYCLES)]
+    inference = np.repeat(np.arange(len(snapshots)), [len(each.layout) for each in snapshots])
+    never = np.zeros(len(table), np.bool_)
+
+    def zero_throughout(name: str) -> Mask:
+        if name not in values:
+            return never
+        moved = np.zeros(len(snapshots), np.bool_)
+        moved[inference[values[name] != 0]] = True
+        return ~moved[inference]
+
+    no_time, no_cycles, too_long = zero_throughout(ELAPSED), zero_throughout(CYCLES), never
+    if ELAPSED in values and CYCLES in values:
+        # One tick can pass in no time at all; two cannot.
+        no_cycles = no_cycles | (values[CYCLES] == 0) & (values[ELAPSED] >= 2)
+        if clock_hz and tick_hz:
+            laps = values[ELAPSED] * (clock_hz / tick_hz / _RANGE)
+            # Near one lap, the reading shows which side it is on better than the clocks do.
+            too_long = (laps > 1.05) | (laps > 0.95) & (values[CYCLES] < _RANGE / 2)
+    no_counts = no_cycles
+    for name in counters:
+        no_counts = no_counts & (values[name] == 0)
+
+    readings = {}
+    for at, name in enumerate(columns):
+        dead = {START: no_time, ELAPSED: no_time, CYCLES: no_cycles}.get(name, no_counts)
+        wrapped = (flags >> at & 1).astype(np.bool_)
+        if name not in (START, ELAPSED):
+            wrapped |= too_long
+        readings[name] = Readings(values[name], wrapped & ~dead, dead)
+    return readings

@@ -1,0 +1,71 @@
+"""Exact order statistics of many groups at once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.model.result import Number
+
+Floats = NDArray[np.float64]
+
+_VALUE_BITS = 34  # room for twice the distance between two 32-bit values
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """One entry per group; NaN where a group has no samples."""
+
+    n: NDArray[np.intp]
+    median: Floats
+    min: Floats
+    max: Floats
+    mad: Floats
+    iqr: Floats  # the width of the middle half
+
+
+def summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
+    n = np.bincount(groups, minlength=size)
+    present = n > 0
+    first = np.cumsum(n) - n
+
+    def ranked(ordered: NDArray[Any], rank: NDArray[Any]) -> Floats:
+        picked = np.full(size, np.nan)
+        picked[present] = ordered[(first + rank)[present]]
+        return picked
+
+    def middle(ordered: NDArray[Any]) -> Floats:
+        return (ranked(ordered, (n - 1) // 2) + ranked(ordered, n // 2)) / 2
+
+    ordered = _sort_in_groups(groups, values)
+    median = middle(ordered)
+    doubled_distance = (2 * np.abs(values - median[groups])).astype(ordered.dtype)
+    return Summary(
+        n=n,
+        median=median,
+        min=ranked(ordered, np.zeros_like(n)),
+        max=ranked(ordered, n - 1),
+        mad=middle(_sort_in_groups(groups, doubled_distance)) / 2,
+        iqr=ranked(ordered, n - 1 - n // 4) - ranked(ordered, n // 4),
+    )
+
+
+def _sort_in_groups(groups: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind == "f":
+        return values[np.lexsort((values, groups))]
+    # One plain sort of packed keys is many times faster than lexsort.
+    keys = groups.astype(np.int64) << _VALUE_BITS
+    keys |= values
+    keys.sort()
+    keys &= (1 << _VALUE_BITS) - 1
+    return keys
+
+
+def number(value: float) -> Number:
+    """An int when whole."""
+    return int(value) if value % 1 == 0 else float(value)
+
+
+def microseconds(ticks: float, tick_hz: int) -> Number:
+    return number(round(ticks * 1_000_000 / tick_hz, 3))

@@ -1,0 +1,110 @@
+"""Pools the samples of all passes into one summary per layer and column."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.analysis.screening import Mask, Readings, screen
+from bridge.analysis.statistics import Floats, Summary, summarise
+from bridge.analysis.tree import Tree, build_tree
+from bridge.model.board import Identity
+from bridge.model.samples import CYCLES, ELAPSED, START, Samples
+
+
+class _Part(NamedTuple):
+    """What one pass read of one column."""
+
+    pass_number: int
+    layers: NDArray[np.int32]
+    sizes: list[int]  # rows in each inference
+    readings: Readings
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """Each array has one entry per layer."""
+
+    summary: Summary
+    median: Floats  # NaN where unknown or unusable
+    wrapped: Mask
+    dead: Mask
+    passes: frozenset[int]
+    total: float  # NaN if any part of it is unusable
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    tree: Tree
+    inferences: int
+    runs: NDArray[np.intp]  # for each layer, the inferences in which it ran
+    columns: dict[str, Column]
+    clock: str | None  # the best measure of duration: cycles, else time
+    clock_by_pass: list[Summary]
+
+    @property
+    def counters(self) -> list[str]:
+        return [name for name in self.columns if name not in (START, ELAPSED, CYCLES)]
+
+
+def tabulate(samples: Samples, identity: Identity) -> Table:
+    tree = build_tree(snapshot.layout for each in samples.passes for snapshot in each.snapshots)
+    size = len(tree.nodes)
+    runs = np.zeros(size, np.intp)
+    parts: dict[str, list[_Part]] = defaultdict(list)
+    indexes = iter(tree.indexes)
+    for number, each in enumerate(samples.passes):
+        rows = [next(indexes) for _ in each.snapshots]
+        sizes = [len(layers) for layers in rows]
+        if not any(sizes):
+            continue
+        layers = np.concatenate(rows)
+        runs += np.bincount(layers, minlength=size)
+        screened = screen(each.columns, each.snapshots, samples.tick_hz, identity.clock_hz)
+        for name, readings in screened.items():
+            if _exists(name, readings, samples, identity):
+                parts[name].append(_Part(number, layers, sizes, readings))
+
+    top = np.array([node.is_top for node in tree.nodes], np.bool_)
+    steady = bool((runs[top] == len(tree.indexes)).all())
+    columns = {name: _pool(its_parts, top, steady) for name, its_parts in parts.items()}
+    clocks = [name for name in (CYCLES, ELAPSED) if name in columns]
+    clock = min(clocks, key=lambda name: np.isnan(columns[name].median).sum(), default=None)
+    by_pass = [summarise(p.layers, p.readings.values, size) for p in parts[clock]] if clock else []
+    return Table(tree, len(tree.indexes), runs, columns, clock, by_pass)
+
+
+def _exists(name: str, readings: Readings, samples: Samples, identity: Identity) -> bool:
+    """False for the zeros that a board sends in place of what it does not have."""
+    if name in (START, ELAPSED):
+        return samples.tick_hz > 0
+    has_it = identity.counter_kind != "timer" if name == CYCLES else identity.counter_count > 0
+    return has_it or bool(readings.values.any())
+
+
+def _pool(parts: list[_Part], top: Mask, steady: bool) -> Column:
+    layers = np.concatenate([part.layers for part in parts])
+    values = np.concatenate([part.readings.values for part in parts])
+    wrapped, dead = np.zeros_like(top), np.zeros_like(top)
+    for part in parts:
+        wrapped[part.layers[part.readings.wrapped]] = True
+        dead[part.layers[part.readings.dead]] = True
+    summary = summarise(layers, values, len(top))
+    median = np.where(wrapped | dead, np.nan, summary.median)
+    if not top[layers].any() or (wrapped | dead)[top].any():
+        total = np.nan
+    elif steady:
+        total = float(median[top].sum())
+    else:
+        total = _median_inference(values, top[layers], [n for part in parts for n in part.sizes])
+    passes = frozenset(part.pass_number for part in parts)
+    return Column(summary, median, wrapped, dead, passes, total)
+
+
+def _median_inference(values: NDArray[Any], counted: Mask, sizes: list[int]) -> float:
+    """The total where top-level layers take turns: their medians would add up to too much."""
+    inference = np.repeat(np.arange(len(sizes)), sizes)[counted]
+    sums = np.bincount(inference, values[counted])
+    return float(np.median(sums[np.bincount(inference) > 0]))

@@ -1,0 +1,98 @@
+"""Matches layer events across inferences by their place in the tree."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_protocol.layers import Kind, Layout, Place
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One layer. Spans stand beside the tree, so adding one moves no operator."""
+
+    place: Place
+    parent: "Node | None"
+    path: str
+    depth: int
+    order: tuple[int, ...]
+    index: int = 0
+
+    @property
+    def is_span(self) -> bool:
+        return self.place.kind == Kind.SPAN
+
+    @property
+    def is_top(self) -> bool:
+        """Whether it counts in totals."""
+        return self.parent is None and not self.is_span
+
+
+@dataclass(slots=True)
+class _Open:
+    node: Node | None
+    depth: int
+    operators: int = 0
+    spans: int = 0
+
+
+@dataclass(slots=True)
+class Walker:
+    """Gives the same node to the same layer in every layout that it walks."""
+
+    nodes: dict[tuple[Node | None, int, str, int, object], Node] = field(default_factory=dict)
+
+    def walk(self, layout: Layout) -> list[Node]:
+        rows = []
+        stack = [_Open(None, -1)]
+        for place in layout:
+            while stack[-1].depth >= place.depth:
+                stack.pop()
+            inside = stack[-1]
+            is_span = place.kind == Kind.SPAN
+            number = inside.spans if is_span else inside.operators
+            key = (inside.node, number, place.tag, place.kind, place.operation)
+            node = self.nodes.get(key)
+            if node is None:
+                node = self.nodes[key] = self._new(place, inside, is_span)
+            rows.append(node)
+            if is_span:
+                inside.spans += 1
+            else:
+                inside.operators += 1
+                stack.append(_Open(node, place.depth))
+        return rows
+
+    def _new(self, place: Place, inside: _Open, is_span: bool) -> Node:
+        step = f"s{inside.spans}" if is_span else str(inside.operators)
+        order = (inside.operators, not is_span, len(self.nodes))
+        parent = inside.node
+        if parent is None:
+            return Node(place, None, step, 0, order)
+        return Node(place, parent, f"{parent.path}.{step}", parent.depth + 1, parent.order + order)
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    nodes: list[Node]  # parents before their children
+    shapes: list[list[Node]]  # the rows of each distinct layout
+    indexes: list[NDArray[np.int32]]  # for each inference, the node of each row
+
+
+def build_tree(layouts: Iterable[Layout]) -> Tree:
+    walker = Walker()
+    numbers: dict[Layout, int] = {}
+    chosen: list[int] = []
+    previous = None
+    for layout in layouts:
+        same = layout is previous
+        chosen.append(chosen[-1] if same else numbers.setdefault(layout, len(numbers)))
+        previous = layout
+    shapes = [walker.walk(layout) for layout in numbers]
+    nodes = sorted(walker.nodes.values(), key=lambda node: node.order)
+    for index, node in enumerate(nodes):
+        node.index = index
+    indexes = [np.array([node.index for node in shape], np.int32) for shape in shapes]
+    return Tree(nodes, shapes, [indexes[number] for number in chosen])
