@@ -98,6 +98,11 @@ class Message(NamedTuple):
             raise Malformed(f"a {self.name} message of {len(payload)} bytes is cut") from error
 
 
+def nonce_of(payload: bytes) -> int:
+    """Whose session a payload belongs to, before it is worth parsing."""
+    return int.from_bytes(payload[:4], "little")
+
+
 def _message(name: str, code: int, *fields: Any) -> Message:
     return Message(name, code, Struct("nonce" / Int32ul, *fields))
 

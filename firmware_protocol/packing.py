@@ -65,7 +65,7 @@ def unpack_columns(data: bytes, count: int, columns: int, base: Rows | None) -> 
             used += _WIDTH_BITS + count * width
     if used > 8 * len(data):
         raise Malformed("the columns of a piece are cut")
-    differences: Rows = (codes >> 1) ^ -(codes & 1)
+    differences: Rows = ((codes >> 1) ^ -(codes & 1)).astype(np.uint32)
     return differences if base is None else differences + base
 
 
@@ -124,7 +124,9 @@ def _rows_that_fit(codes: Rows, layout: Layout | None, room: int) -> int:
 
 
 def _place_fields(place: Place) -> dict[str, Any]:
-    operation = 0 if place.operation is None else (place.operation[0] << 16 | place.operation[1]) + 1
+    operation = (
+        0 if place.operation is None else (place.operation[0] << 16 | place.operation[1]) + 1
+    )
     return {"kind": place.kind, "depth": place.depth, "operation": operation, "tag": place.tag}
 
 

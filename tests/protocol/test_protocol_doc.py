@@ -1,0 +1,100 @@
+"""docs/protocol.md says what the code does."""
+
+import re
+from pathlib import Path
+
+import construct
+import numpy as np
+import pytest
+
+from firmware_protocol import framing, layers, messages
+from firmware_protocol.packing import COLUMNS, Held, pieces
+
+DOC = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
+ROWS = [
+    [cell.strip() for cell in line.strip("|").split("|")]
+    for line in DOC.splitlines()
+    if line.startswith("| `")
+]
+RECORDS = {
+    "property": messages.PROPERTY,
+    "description": messages.DESCRIPTION,
+    "place": messages.PLACE,
+}
+TYPES = RECORDS | {
+    "u8": construct.Int8ul,
+    "u16": construct.Int16ul,
+    "u32": construct.Int32ul,
+    "i32": construct.Int32sl,
+    "varint": construct.VarInt,
+    "blob": messages.Blob,
+    "string": messages.String,
+    "bytes": construct.GreedyBytes,
+}
+
+
+def type_name(field):
+    for name, known in TYPES.items():
+        if field is known:
+            return name
+    if isinstance(field, construct.FocusedSeq):  # a PrefixedArray
+        return type_name(field.subcons[1]) + "[]"
+    return type_name(getattr(field, "thensubcon", None) or field.subcon)
+
+
+def field_list(fields):
+    return ", ".join(f"`{field.name} {type_name(field)}`" for field in fields)
+
+
+def test_the_message_tables_list_exactly_the_messages():
+    documented = [row[:3] for row in ROWS if re.fullmatch("`[0-9A-F]{2}`", row[0])]
+    defined = [
+        [f"`{each.type:02X}`", f"`{each.name}`", field_list(each.layout.subcons[1:])]
+        for each in messages.MESSAGES.values()
+    ]
+    assert sorted(documented) == sorted(defined)
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_records(name):
+    assert [f"`{name}`", field_list(RECORDS[name].subcons)] in ROWS
+
+
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        ("capabilities", messages.Capability),
+        ("counter_kind", messages.CounterKind),
+        ("flags", messages.RunFlag),
+        ("state", messages.RunState),
+        ("reason", messages.Refusal),
+        ("kind", layers.Kind),
+    ],
+)
+def test_values(field, values):
+    assert [f"`{field}`", ", ".join(f"`{v.value}` {v.name.lower()}" for v in values)] in ROWS
+
+
+def examples():
+    nonce = 0x11C0FFEE
+    layout = (layers.Place("ADD"), layers.Place("MUL"))
+
+    def held(inference, elapsed, *rows):
+        table = np.zeros((len(rows), COLUMNS), np.uint32)
+        table[:, :5] = rows
+        return Held(inference, 1, elapsed, len(rows), 1, layout, table)
+
+    first = held(1, 8, [0, 0, 5, 1200, 900], [0, 5, 3, 700, 500])
+    second = held(2, 8, [0, 0, 5, 1203, 900], [0, 5, 3, 698, 500])
+    order = {"run": 1, "flags": 0, "base": 0, "warmup": 0, "count": 2, "wide": 1, "events": [8]}
+    return [
+        messages.HELLO.build(1, nonce=nonce, version=1),
+        messages.RUN.build(2, nonce=nonce, **order),
+        *pieces(first, None, nonce),
+        *pieces(second, first, nonce),
+    ]
+
+
+def test_the_examples_are_what_the_code_sends():
+    blocks = re.findall(r"(?m)(?:^    [0-9A-F ]+\n)+", DOC.partition("## Examples")[2])
+    assert [bytes.fromhex(block) for block in blocks] == list(map(framing.encode, examples()))
