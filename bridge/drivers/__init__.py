@@ -1,0 +1,1 @@
+"""One driver per firmware protocol: each turns a link into samples."""

@@ -1,0 +1,1 @@
+"""The driver for firmware that has our agent."""

@@ -1,0 +1,168 @@
+"""Requests and replies over a line that loses frames."""
+
+import asyncio
+import secrets
+from collections import deque
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
+
+from bridge.drivers.base import SILENCE_S, LineHandler
+from bridge.links.base import Link
+from bridge.model.board import LinkErrors
+from bridge.model.errors import JobError, Unavailable
+from firmware_protocol import framing, messages
+from firmware_protocol.messages import Message, Refusal
+
+_SHORTEST_RETRY_S = 0.1
+_LONGEST_RETRY_S = 2.0
+_INBOX_FRAMES = 8192  # more than one read of the port can hold
+
+
+class Heard(NamedTuple):
+    message: Message
+    request: int
+    fields: Any
+
+
+class BoardReset(JobError):
+    def __init__(self) -> None:
+        super().__init__(
+            "board_reset",
+            "The board was reset during the job, or another host took it over, so its samples "
+            "were discarded. Run the job again; if it recurs, look for a fault or a watchdog.",
+        )
+
+
+class Refused(JobError):
+    def __init__(self, fields: Any) -> None:
+        asked = messages.MESSAGES.get(fields.refused_type)
+        reasons = {each.value: each.name.lower() for each in Refusal}
+        super().__init__(
+            "board_refused",
+            f"The board refused {asked.name if asked else 'a request'}: "
+            f"{reasons.get(fields.reason, fields.reason)}. Check the firmware's agent.",
+        )
+        self.reason: int = fields.reason
+
+
+def protocol_error(detail: object) -> JobError:
+    return JobError(
+        "protocol_error", f"The firmware breaks the protocol: {detail}. Check its agent."
+    )
+
+
+def unresponsive(seconds: float) -> Unavailable:
+    return Unavailable(
+        "unresponsive",
+        f"The board has not answered for {seconds:.0f} s. Check that its firmware has the "
+        "pmu-bridge agent and polls it, that the baud rate matches, and that it has not hung.",
+    )
+
+
+class Session:
+    """One reader at a time takes frames from it, through `ask` or `receive`."""
+
+    def __init__(self, link: Link, errors: LinkErrors, on_line: LineHandler) -> None:
+        self.errors = errors
+        self.retry_s = _SHORTEST_RETRY_S
+        self._link = link
+        self._on_line = on_line
+        self._decoder = framing.Decoder()
+        self._inbox: deque[framing.Frame] = deque(maxlen=_INBOX_FRAMES)
+        self._news = asyncio.Event()
+        self._lost = asyncio.Event()
+        self._loss: Unavailable | None = None
+        self._nonce = 0
+        self._request = 0
+        link.listen(self._on_data, self._on_lost)
+
+    async def begin(self, patience_s: float) -> Any:
+        """Starts a new session, and returns the fields of the board's `identity`."""
+        self._nonce = 1 + secrets.randbelow(2**32 - 1)
+        return await self.ask(
+            messages.HELLO, messages.IDENTITY, patience_s, version=messages.VERSION
+        )
+
+    def send(self, message: Message, request: int | None = None, /, **fields: Any) -> int:
+        """Sends without waiting, and returns the request's id: a new one unless it is given."""
+        if request is None:
+            request = self._request = self._request % 255 + 1
+        self._link.write(framing.encode(message.build(request, nonce=self._nonce, **fields)))
+        return request
+
+    async def ask(
+        self, message: Message, reply: Message, patience_s: float = SILENCE_S, /, **fields: Any
+    ) -> Any:
+        """Repeats a request until it is answered, and returns the reply's fields."""
+        now = asyncio.get_running_loop().time
+        began = now()
+        request = self.send(message, **fields)
+        retried = False
+        while True:
+            until = min(now() + self.retry_s, began + patience_s)
+            while heard := await self.receive(until):
+                if heard.request == request and heard.message is messages.REFUSED:
+                    raise Refused(heard.fields)
+                if heard.request == request and heard.message is reply:
+                    if not retried:  # after a retry the round trip's length is unknown
+                        self._retry_after(max(3 * (now() - began), 0.7 * self.retry_s))
+                    return heard.fields
+            if now() >= began + patience_s:
+                raise unresponsive(patience_s)
+            self._retry_after(2 * self.retry_s)
+            self.errors.retries += 1
+            retried = True
+            self.send(message, request, **fields)
+
+    async def receive(self, until: float) -> Heard | None:
+        """The next message of this session, or None once the loop's clock passes `until`."""
+        while True:
+            while self._inbox:
+                if heard := self._understand(self._inbox.popleft()):
+                    return heard
+            if self._loss:
+                raise self._loss
+            self._news.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(until):
+                    await self._news.wait()
+            if not self._news.is_set():
+                return None
+
+    async def wait_lost(self) -> NoReturn:
+        await self._lost.wait()
+        assert self._loss
+        raise self._loss
+
+    def _retry_after(self, seconds: float) -> None:
+        self.retry_s = min(max(seconds, _SHORTEST_RETRY_S), _LONGEST_RETRY_S)
+
+    def _understand(self, frame: framing.Frame) -> Heard | None:
+        message = messages.MESSAGES.get(frame.type)
+        if message is None or messages.nonce_of(frame.payload) != self._nonce:
+            return None
+        try:
+            fields = message.parse(frame.payload)
+        except messages.Malformed as error:
+            raise protocol_error(error) from error
+        if message is messages.REFUSED and fields.reason == Refusal.NO_SESSION:
+            raise BoardReset
+        return Heard(message, frame.request, fields)
+
+    def _on_data(self, data: bytes) -> None:
+        for item in self._decoder.feed(data):
+            if isinstance(item, framing.Text):
+                self._on_line(item.line)
+            elif isinstance(item, framing.Damage):
+                self.errors.damaged_frames += 1
+            elif item.type in framing.HOST_TYPES:
+                self.errors.echoed_frames += 1
+            else:
+                self.errors.damaged_frames += len(self._inbox) == _INBOX_FRAMES
+                self._inbox.append(item)
+                self._news.set()
+
+    def _on_lost(self, loss: Unavailable) -> None:
+        self._loss = loss
+        self._lost.set()
+        self._news.set()

@@ -1,0 +1,45 @@
+"""What every driver offers, whatever the firmware speaks."""
+
+from collections.abc import Callable, Sequence
+from typing import NoReturn, Protocol
+
+from bridge.model.board import Identity
+from bridge.model.commands import Measure
+from bridge.model.result import LogLevel
+from bridge.model.samples import Samples, Snapshot
+from bridge.model.status import Progress, Stage
+from firmware_protocol.catalogue import Event
+
+# A healthy board can be silent for a minute.
+SILENCE_S = 75.0
+
+LineHandler = Callable[[str], None]
+
+
+class Observer:
+    """Hears how a job is going. Override what you need; none of these may block."""
+
+    def stage(self, stage: Stage) -> None: ...
+
+    def progress(self, progress: Progress) -> None: ...
+
+    def snapshot(self, columns: tuple[str, ...], snapshot: Snapshot, tick_hz: int) -> None: ...
+
+    def log(self, level: LogLevel, message: str) -> None: ...
+
+
+class Driver(Protocol):
+    """An open connection to a board. Call `identify` and `collect` one at a time.
+
+    They raise Unavailable if the link is lost (`link_lost`) or the board stays silent
+    (`unresponsive`), and JobError if the board is there but the job cannot be done.
+    """
+
+    async def identify(self, patience_s: float) -> Identity:
+        """Who is there now. Cheap, so it also serves as a heartbeat between jobs."""
+
+    async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
+        """Runs the stages `warm_up` and `collection`. Cancelling it stops the board."""
+
+    async def wait_lost(self) -> NoReturn:
+        """Raises as soon as the link is lost."""

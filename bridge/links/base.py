@@ -1,0 +1,20 @@
+"""What a driver sees of a port."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from bridge.model.errors import Unavailable
+
+
+class Link(Protocol):
+    def listen(
+        self, on_data: Callable[[bytes], None], on_lost: Callable[[Unavailable], None]
+    ) -> None:
+        """Starts reading. Both are called on the event loop, `on_lost` at most once."""
+
+    def write(self, data: bytes) -> None:
+        """Never blocks or raises. Bytes can be lost, as on any line: the protocol must cope."""
+
+
+def link_lost(port: str, cause: object) -> Unavailable:
+    return Unavailable("link_lost", f"Lost {port} ({cause}). Check the board's cable and power.")

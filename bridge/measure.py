@@ -1,0 +1,88 @@
+"""A job and a driver in, a result out. The daemon and `--port` both measure through here."""
+
+import asyncio
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from bridge.analysis.report import analyse
+from bridge.analysis.selection import events_for
+from bridge.drivers.base import Driver, Observer
+from bridge.drivers.connect import connect
+from bridge.model.board import Identity, LinkErrors
+from bridge.model.commands import Measure
+from bridge.model.errors import JobError
+from bridge.model.result import Result, ResultBoard
+from bridge.model.samples import Samples
+from bridge.model.status import timestamp
+
+# Someone is watching, and the likeliest cause of silence is a wrong port or firmware.
+_DIRECT_PATIENCE_S = 8.0
+
+
+class Measurement(NamedTuple):
+    result: Result
+    samples: Samples
+
+
+async def measure(
+    job: Measure,
+    board_name: str,
+    driver: Driver,
+    identity: Identity,
+    selection: Sequence[str],
+    observer: Observer,
+) -> Measurement:
+    """`identity` is what `driver.identify` has just returned."""
+    events = events_for(job, identity, selection)
+    started, began = time.time(), time.monotonic()
+    samples = await driver.collect(job, events, observer)
+    observer.stage("post_processing")
+    analysis = await asyncio.to_thread(analyse, samples, identity)
+    result = Result(
+        id=job.id or uuid.uuid4().hex[:12],
+        group=job.group,
+        command=job.name,
+        trigger="on_demand",
+        board=ResultBoard(
+            name=board_name,
+            uid=identity.uid,
+            chip=identity.chip,
+            clock_hz=identity.clock_hz,
+            firmware=identity.firmware,
+            model=identity.model,
+            simulated=identity.simulated,
+            properties=identity.properties,
+        ),
+        started=timestamp(started),
+        duration_ms=round(1000 * (time.monotonic() - began)),
+        warmup=job.warmup,
+        event_count=samples.event_count,
+        passes=analysis.passes,
+        metadata=job.metadata,
+        valid=analysis.valid,
+        findings=analysis.findings,
+        total=analysis.total,
+        layers=analysis.layers,
+    )
+    return Measurement(result, samples)
+
+
+async def measure_port(job: Measure, port: str, baud: int, observer: Observer) -> Result:
+    """Measures one board directly, with no daemon or broker."""
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", PurePath(port).name)[:64]
+    errors = LinkErrors()
+    try:
+        async with (
+            asyncio.timeout(job.timeout_s),
+            connect(port, baud, errors, lambda line: observer.log("info", line)) as driver,
+        ):
+            identity = await driver.identify(_DIRECT_PATIENCE_S)
+            return (await measure(job, name, driver, identity, (), observer)).result
+    except TimeoutError:
+        raise JobError(
+            "timeout", f"The job did not end within {job.timeout_s:g} s. Give it a longer timeout."
+        ) from None
