@@ -24,6 +24,7 @@ class BridgeState(msgspec.Struct, kw_only=True, frozen=True):
     version: str
     start_id: str
     boards: list[str] = []  # so that a client knows whose state to wait for
+    dropped: int = 0  # live messages lost since this start
 
 
 class BoardState(msgspec.Struct, kw_only=True, frozen=True):

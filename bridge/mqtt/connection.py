@@ -186,7 +186,7 @@ class Connection:
 async def connect(
     broker: Broker, *, client_id: str | None = None, will: Message | None = None
 ) -> AsyncIterator[Connection]:
-    """Leaving the block disconnects cleanly, so the broker does not publish the will."""
+    """The broker publishes the will unless the block ends without an exception."""
     client_id = client_id or f"pmu-{secrets.token_hex(8)}"
     mqtt5 = broker.version != "3.1.1"
     try:
@@ -210,12 +210,10 @@ async def connect(
         ) from None
     try:
         yield Connection(broker, client, mqtt5)
+        with suppress(aiomqtt.MqttError):
+            await client.__aexit__(None, None, None)
     finally:
-        try:
-            with suppress(aiomqtt.MqttError):
-                await client.__aexit__(None, None, None)
-        finally:
-            client.abandon()
+        client.abandon()
 
 
 def _may_be_older(error: aiomqtt.MqttError) -> bool:

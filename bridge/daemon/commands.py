@@ -1,0 +1,147 @@
+"""Gives each command its one reply."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from typing import NoReturn
+
+from msgspec.structs import replace
+
+from bridge.analysis.selection import check_events, resolve_events
+from bridge.daemon.jobs import JobQueue
+from bridge.daemon.publisher import Publisher
+from bridge.daemon.replay import Replayer
+from bridge.daemon.store import Store
+from bridge.model.commands import Cancel, Command, Configure, Fetch, Job, ListJobs, Profile
+from bridge.model.errors import BridgeError, Problem, UsageError, did_you_mean
+from bridge.model.parsing import id_in, new_id, parse_command
+from bridge.model.status import Reply
+from bridge.mqtt.connection import Message
+from bridge.mqtt.topics import Topics, parse_topic
+
+log = logging.getLogger(__name__)
+
+
+class Commands:
+    def __init__(
+        self,
+        topics: Topics,
+        queues: Mapping[str, JobQueue],
+        store: Store,
+        publisher: Publisher,
+        replayer: Replayer,
+    ) -> None:
+        self._topics = topics
+        self._queues = queues
+        self._store = store
+        self._publisher = publisher
+        self._replayer = replayer
+        self._inbox: asyncio.Queue[Message] = asyncio.Queue(maxsize=1)
+
+    async def submit(self, message: Message) -> None:
+        """Hands a message to `run`, so that losing the broker never cuts a command short."""
+        if message.payload:  # an empty one only clears a retained message
+            await self._inbox.put(message)
+
+    async def run(self) -> NoReturn:
+        """One at a time, so that jobs queue in the order sent and an id cannot race itself."""
+        while True:
+            await self._handle(await self._inbox.get())
+
+    async def _handle(self, message: Message) -> None:
+        topic = parse_topic(message.topic, self._topics.prefix)
+        if topic is None or topic.board is None or topic.key is None:
+            return
+        reply = Reply(id=id_in(message.payload) or new_id(), command=topic.key, status="ok")
+        try:
+            queue = self._queue_of(topic.board)
+            if message.retain:
+                raise UsageError(
+                    "retained_command",
+                    "A retained command would run at every connection. Send it without the retain "
+                    f"flag, and clear this one: mosquitto_pub -r -n -t {message.topic}",
+                )
+            await self._obey(queue, parse_command(topic.key, message.payload), reply)
+        except BridgeError as error:
+            self._reject(topic.board, reply, error.problem)
+        except Exception as error:
+            log.exception("Unexpected error")
+            problem = Problem("internal_error", f"pmu-bridge has a bug ({error!r}).")
+            self._reject(topic.board, reply, problem)
+
+    async def _obey(self, queue: JobQueue, command: Command, reply: Reply) -> None:
+        board = queue.board.name
+        match command:
+            case Job():
+                await self._accept(queue, replace(command, id=reply.id), reply)
+            case Cancel():
+                await self._require_job(board, command.job)
+                self._reply(board, reply)
+                if ticket := queue.ticket(command.job):
+                    await queue.cancel(ticket)
+            case Fetch():
+                await self._require_job(board, command.job)
+                self._repeat(queue, command.job, reply, events=command.events)
+            case ListJobs():
+                if command.before:
+                    await self._require_job(board, command.before)
+                jobs = await self._store.statuses(
+                    board, group=command.group, before=command.before, limit=command.limit
+                )
+                self._reply(board, replace(reply, jobs=jobs))
+
+    async def _accept(self, queue: JobQueue, job: Job, reply: Reply) -> None:
+        board = queue.board
+        reply = replace(reply, status="accepted")
+        if earlier := await self._store.job(board.name, reply.id):
+            if earlier.job != job:
+                raise UsageError(
+                    "id_conflict",
+                    f"The `id` {reply.id} belongs to an earlier, different request. Use a new id, "
+                    "or `fetch` to get that job's outcome.",
+                )
+            replayed = queue.ticket(reply.id) is None
+            self._repeat(queue, reply.id, replace(reply, replayed=replayed))
+            return
+        if isinstance(job, Configure | Profile) and job.events is not None:
+            events = resolve_events(job.events)
+            if board.online and board.identity:
+                check_events(events, board.identity)
+        ticket = await queue.accept(reply.id, job)
+        self._reply(board.name, reply)
+        queue.announce(ticket)
+
+    def _repeat(self, queue: JobQueue, job_id: str, reply: Reply, *, events: bool = False) -> None:
+        """Replies, then says again how the job stands."""
+        if ticket := queue.ticket(job_id):
+            self._reply(queue.board.name, reply)
+            queue.announce(ticket)
+        else:
+            self._replayer.request(queue.board, job_id, events=events)
+            self._reply(queue.board.name, reply)
+
+    def _queue_of(self, board: str) -> JobQueue:
+        if board not in self._queues:
+            raise UsageError(
+                "unknown_board",
+                f"The bridge {self._topics.bridge} has no board {board[:64]!r}."
+                f"{did_you_mean(board, self._queues)} Its boards are {', '.join(self._queues)}.",
+            )
+        return self._queues[board]
+
+    async def _require_job(self, board: str, job_id: str) -> None:
+        if await self._store.job(board, job_id) is None:
+            raise UsageError(
+                "unknown_job", f"The board {board} has no job {job_id}. `list` gives its jobs."
+            )
+
+    def _reject(self, board: str, reply: Reply, problem: Problem) -> None:
+        self._reply(board, replace(reply, status="rejected", error=problem))
+        text = f"Rejected {reply.command[:64]!r} ({reply.id}): {problem.message}"
+        if queue := self._queues.get(board):
+            queue.board.log("warning", text)
+        else:
+            log.warning("%s", text)
+
+    def _reply(self, board: str, reply: Reply) -> None:
+        self._publisher.send(self._topics.board(board).reply(reply.id), reply)

@@ -1,0 +1,165 @@
+"""All that the daemon sends, in order, over whichever connection is up.
+
+There are three kinds of message. Of a retained one only the newest matters, and each new connection
+gets it again. Live ones wait in a bounded queue. Outcomes and results wait in the store, which is
+the outbox, and go out after every live message that was queued before they were committed.
+"""
+
+import asyncio
+import logging
+from collections import deque
+
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from bridge.daemon.store import Store, Unpublished
+from bridge.model.errors import Unavailable
+from bridge.model.status import BridgeState
+from bridge.mqtt.connection import IN_FLIGHT, Connection, Message, Refused
+from bridge.mqtt.topics import Topics
+
+LIVE_BYTES = 16 * 1024 * 1024
+_MESSAGE_OVERHEAD_BYTES = 400  # what Python needs to hold one, so that small ones are bounded too
+
+log = logging.getLogger(__name__)
+
+
+class Publisher:
+    def __init__(self, topics: Topics, store: Store, state: BridgeState) -> None:
+        self._topics = topics
+        self._store = store
+        self._state = state
+        self._retained: dict[str, bytes] = {}
+        self._changed: dict[str, None] = {}  # an ordered set of retained topics
+        self._live: deque[Message] = deque()
+        self._live_bytes = 0
+        self._outbox_due = False
+        self._refused: set[tuple[str, str, int]] = set()  # outbox items, on this connection
+        self._reported: set[str] = set()  # codes of refusals, on this connection
+        self._closing = False
+        self._work = asyncio.Event()
+        self._progress = asyncio.Event()
+        self.retain(topics.state, state)
+
+    @property
+    def will(self) -> Message:
+        return Message(self._topics.state, json.encode(replace(self._state, online=False)), True)
+
+    def retain(self, topic: str, content: Struct) -> None:
+        payload = json.encode(content)
+        if self._retained.get(topic) != payload:
+            self._retained[topic] = payload
+            self._changed[topic] = None
+            self._work.set()
+
+    def send(self, topic: str, content: Struct, *, bulk: bool = False) -> None:
+        """Bulk messages may fill only half the queue, so that they never crowd out a reply."""
+        if self._live_bytes > (LIVE_BYTES // 2 if bulk else LIVE_BYTES):
+            self._count_drops(1)
+            return
+        message = Message(topic, json.encode(content))
+        self._live.append(message)
+        self._live_bytes += _cost(message)
+        self._work.set()
+
+    async def wait_for_room(self) -> None:
+        """For a sender of bulk messages that can wait, and would rather not lose any."""
+        while self._live_bytes > LIVE_BYTES // 8:
+            self._progress.clear()
+            await self._progress.wait()
+
+    def outbox_changed(self) -> None:
+        self._outbox_due = True
+        self._work.set()
+
+    def close(self) -> None:
+        """Makes `run` send what is left, say that the bridge is offline, and return."""
+        self._closing = True
+        self._work.set()
+
+    async def run(self, connection: Connection) -> None:
+        self._changed = dict.fromkeys(self._retained)
+        self._refused.clear()
+        self._reported.clear()
+        self.outbox_changed()
+        while self._work.is_set() or not self._closing:
+            await self._work.wait()
+            self._work.clear()
+            outcomes = await self._read_outbox()
+            await self._send_retained(connection)
+            await self._send_live(connection)
+            for item in outcomes:
+                await self._send_outcome(connection, item)
+        await self._publish(connection, self.will)
+
+    async def _read_outbox(self) -> list[Unpublished]:
+        due, self._outbox_due = self._outbox_due, False
+        waiting = await self._store.unpublished() if due else []
+        return [item for item in waiting if _key(item) not in self._refused]
+
+    async def _send_retained(self, connection: Connection) -> None:
+        changed, self._changed = self._changed, {}
+        await self._publish_all(
+            connection, [Message(topic, self._retained[topic], True) for topic in changed]
+        )
+
+    async def _send_live(self, connection: Connection) -> None:
+        # Only those queued so far, or a busy board would hold up every outcome.
+        remaining = len(self._live)
+        while remaining:
+            batch = [self._live.popleft() for _ in range(min(remaining, IN_FLIGHT))]
+            remaining -= len(batch)
+            self._live_bytes -= sum(map(_cost, batch))
+            self._progress.set()
+            lost = len(batch)
+            try:
+                lost = await self._publish_all(connection, batch)
+            finally:
+                self._count_drops(lost)
+
+    async def _send_outcome(self, connection: Connection, item: Unpublished) -> None:
+        topics = self._topics.board(item.board)
+        status = replace(item.status, replayed=item.wanted > 1)
+        refusal = None
+        if result := await self._store.result(item.board, status.id):
+            refusal = await self._publish(connection, Message(topics.result(status.id), result))
+        if refusal:  # say so, or the client would wait for a result that is not coming
+            status = replace(status, result=None, error=refusal.problem)
+        outcome = Message(topics.job(status.id), json.encode(status))
+        if await self._publish(connection, outcome) or refusal:
+            self._refused.add(_key(item))
+            return
+        try:
+            await self._store.mark_published(item)
+        except Unavailable as error:
+            log.error("%s", error)
+            self._refused.add(_key(item))
+
+    async def _publish_all(self, connection: Connection, messages: list[Message]) -> int:
+        """Returns how many were refused."""
+        sending = [self._publish(connection, message) for message in messages]
+        refusals = await asyncio.gather(*sending)
+        return sum(refusal is not None for refusal in refusals)
+
+    async def _publish(self, connection: Connection, message: Message) -> Refused | None:
+        try:
+            await connection.publish(message.topic, message.payload, retain=message.retain)
+        except Refused as refusal:
+            if refusal.code not in self._reported:
+                self._reported.add(refusal.code)
+                log.error("%s", refusal)
+            return refusal
+        return None
+
+    def _count_drops(self, count: int) -> None:
+        if count:
+            self._state = replace(self._state, dropped=self._state.dropped + count)
+            self.retain(self._topics.state, self._state)
+
+
+def _cost(message: Message) -> int:
+    return len(message.topic) + len(message.payload) + _MESSAGE_OVERHEAD_BYTES
+
+
+def _key(item: Unpublished) -> tuple[str, str, int]:
+    return item.board, item.status.id, item.wanted

@@ -1,0 +1,73 @@
+"""A job's samples as one blob: MessagePack of the structs below, under zlib.
+
+The store's schema version covers this format too.
+"""
+
+import zlib
+
+import msgspec
+import numpy as np
+
+from bridge.model.result import Finding
+from bridge.model.samples import Pass, Samples, Snapshot
+from firmware_protocol.layers import LayerDescription, Layout
+
+_WORD = np.dtype("<u4")
+
+
+class _Snapshot(msgspec.Struct, array_like=True):
+    layout: int  # an index into the job's layouts
+    values: bytes  # little-endian 32-bit words, layer event by layer event
+    overflow: bytes
+    seen: int
+    elapsed: int | None
+    began: float | None
+
+
+class _Samples(msgspec.Struct):
+    layouts: list[Layout]
+    passes: list[tuple[tuple[str, ...], list[_Snapshot]]]
+    tick_hz: int
+    descriptions: tuple[LayerDescription, ...]
+    cold: bool
+    findings: list[Finding]
+
+
+def pack_samples(samples: Samples) -> bytes:
+    layouts: dict[Layout, int] = {}
+
+    def pack(snapshot: Snapshot) -> _Snapshot:
+        return _Snapshot(
+            layouts.setdefault(snapshot.layout, len(layouts)),
+            snapshot.values.astype(_WORD).tobytes(),
+            snapshot.overflow.astype(_WORD).tobytes(),
+            snapshot.seen,
+            snapshot.elapsed,
+            snapshot.began,
+        )
+
+    passes = [(each.columns, [pack(one) for one in each.snapshots]) for each in samples.passes]
+    packed = _Samples(
+        list(layouts), passes, samples.tick_hz, samples.descriptions, samples.cold, samples.findings
+    )
+    return zlib.compress(msgspec.msgpack.encode(packed), level=1)
+
+
+def unpack_samples(blob: bytes) -> Samples:
+    packed = msgspec.msgpack.decode(zlib.decompress(blob), type=_Samples)
+
+    def unpack(snapshot: _Snapshot, width: int) -> Snapshot:
+        return Snapshot(
+            packed.layouts[snapshot.layout],
+            np.frombuffer(snapshot.values, _WORD).reshape(-1, width),
+            np.frombuffer(snapshot.overflow, _WORD),
+            snapshot.seen,
+            snapshot.elapsed,
+            snapshot.began,
+        )
+
+    passes = [
+        Pass(columns, [unpack(one, len(columns)) for one in snapshots])
+        for columns, snapshots in packed.passes
+    ]
+    return Samples(passes, packed.tick_hz, packed.descriptions, packed.cold, packed.findings)

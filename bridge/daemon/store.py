@@ -1,0 +1,154 @@
+"""What the daemon remembers: jobs, results, samples, selections and what is yet to be published."""
+
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from msgspec import json
+
+from bridge.daemon.database import Database
+from bridge.daemon.sample_blob import pack_samples, unpack_samples
+from bridge.measure import Measurement
+from bridge.model.commands import COMMANDS, Job
+from bridge.model.result import Result
+from bridge.model.samples import Samples
+from bridge.model.status import JobStatus, Latest
+
+_JOB = "board = ? AND id = ?"
+_NUMBER = f"(SELECT number FROM jobs WHERE {_JOB})"
+
+
+class StoredJob(NamedTuple):
+    job: Job
+    status: JobStatus
+    accepted: float
+
+
+class Unpublished(NamedTuple):
+    board: str
+    status: JobStatus
+    wanted: int  # above 1, it is a replay
+
+
+def latest_of(result: Result) -> Latest:
+    return Latest(**{field: getattr(result, field) for field in Latest.__struct_fields__})
+
+
+class Store:
+    """A call that returns has been committed. One that cannot be raises Unavailable."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def accept(self, board: str, stored: StoredJob) -> None:
+        job, status, accepted = stored
+        await self._execute(
+            "INSERT INTO jobs (board, id, job_group, accepted, status, request) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            *(board, status.id, job.group, accepted, json.encode(status), json.encode(job)),
+        )
+
+    async def start(self, board: str, status: JobStatus) -> None:
+        await self._execute(
+            f"UPDATE jobs SET status = ? WHERE {_JOB}", json.encode(status), board, status.id
+        )
+
+    async def finish(self, board: str, outcome: JobStatus, measurement: Measurement | None) -> None:
+        """Stores the outcome with all that follows from it, and puts it in the outbox."""
+
+        def work(db: Connection) -> None:
+            changed = db.execute(
+                f"UPDATE jobs SET status = ?, finished = 1, wanted = 1 WHERE {_JOB} "
+                "AND NOT finished",
+                (json.encode(outcome), board, outcome.id),
+            )
+            if not changed.rowcount:
+                return
+            db.execute("INSERT OR IGNORE INTO boards (name) VALUES (?)", (board,))
+            if outcome.selection is not None:
+                selection = json.encode(outcome.selection)
+                db.execute("UPDATE boards SET selection = ? WHERE name = ?", (selection, board))
+            if measurement is not None:
+                result, samples = measurement
+                db.execute(
+                    f"INSERT INTO results VALUES ({_NUMBER}, ?, ?)",
+                    (board, outcome.id, json.encode(result), pack_samples(samples)),
+                )
+                latest = json.encode(latest_of(result))
+                db.execute("UPDATE boards SET latest = ? WHERE name = ?", (latest, board))
+
+        await self._database.transact(work)
+
+    async def job(self, board: str, job_id: str) -> StoredJob | None:
+        found = await self._jobs(_JOB, board, job_id)
+        return found[0] if found else None
+
+    async def unfinished(self, board: str) -> list[StoredJob]:
+        return await self._jobs("NOT finished AND board = ? ORDER BY number", board)
+
+    async def statuses(
+        self, board: str, *, group: str | None, before: str | None, limit: int
+    ) -> list[JobStatus]:
+        """Newest first."""
+        rows = await self._execute(
+            "SELECT status FROM jobs WHERE board = ? AND (? IS NULL OR job_group = ?) "
+            f"AND (? IS NULL OR number < {_NUMBER}) ORDER BY number DESC LIMIT ?",
+            *(board, group, group, before, board, before, limit),
+        )
+        return [json.decode(status, type=JobStatus) for (status,) in rows]
+
+    async def result(self, board: str, job_id: str) -> bytes | None:
+        """As JSON."""
+        return await self._blob(f"document FROM results WHERE job = {_NUMBER}", board, job_id)
+
+    async def samples(self, board: str, job_id: str) -> Samples | None:
+        def work(db: Connection) -> Samples | None:
+            query = f"SELECT samples FROM results WHERE job = {_NUMBER}"
+            row = db.execute(query, (board, job_id)).fetchone()
+            return unpack_samples(row[0]) if row else None
+
+        return await self._database.transact(work)
+
+    async def selection(self, board: str) -> list[str]:
+        blob = await self._blob("selection FROM boards WHERE name = ?", board)
+        return json.decode(blob, type=list[str]) if blob else []
+
+    async def latest(self, board: str) -> Latest | None:
+        blob = await self._blob("latest FROM boards WHERE name = ?", board)
+        return json.decode(blob, type=Latest) if blob else None
+
+    async def unpublished(self) -> list[Unpublished]:
+        rows = await self._execute(
+            "SELECT board, status, wanted FROM jobs WHERE published < wanted ORDER BY number"
+        )
+        return [
+            Unpublished(board, json.decode(status, type=JobStatus), wanted)
+            for board, status, wanted in rows
+        ]
+
+    async def mark_published(self, item: Unpublished) -> None:
+        await self._execute(
+            f"UPDATE jobs SET published = ? WHERE {_JOB}", item.wanted, item.board, item.status.id
+        )
+
+    async def replay(self, board: str, job_id: str) -> None:
+        """Puts a finished job back in the outbox."""
+        await self._execute(
+            f"UPDATE jobs SET wanted = wanted + 1 WHERE {_JOB} AND finished", board, job_id
+        )
+
+    async def _jobs(self, condition: str, *values: object) -> list[StoredJob]:
+        query = f"SELECT request, status, accepted FROM jobs WHERE {condition}"
+        found = []
+        for request, encoded_status, accepted in await self._execute(query, *values):
+            status = json.decode(encoded_status, type=JobStatus)
+            job = json.decode(request, type=COMMANDS[status.command])
+            assert isinstance(job, Job)
+            found.append(StoredJob(job, status, accepted))
+        return found
+
+    async def _blob(self, selection: str, *values: object) -> bytes | None:
+        rows = await self._execute(f"SELECT {selection}", *values)
+        return rows[0][0] if rows else None
+
+    async def _execute(self, statement: str, *values: object) -> list[Any]:
+        return await self._database.transact(lambda db: db.execute(statement, values).fetchall())
