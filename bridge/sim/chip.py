@@ -75,11 +75,12 @@ class _Trace:
         self._ends[top] = [*np.flatnonzero(top)[1:], len(steps)]
 
     def own(self, name: str) -> Column:
-        return np.array([counts[name] for counts in self._counts], np.int64)[self._which]
+        return np.array([counts[name] for counts in self._counts], np.int64).take(self._which)
 
     def with_children(self, own: Column) -> Column:
-        total = np.cumsum(own)
-        return total[self._ends - 1] - total + own
+        total: Column = np.cumsum(own)
+        below: Column = total[self._ends - 1] - total
+        return own + below
 
 
 def _cost(settings: Settings, operator: network.Operator, interrupted: bool) -> costs.Counts:
