@@ -13,6 +13,7 @@ class Event(NamedTuple):
 
 
 # The `set` column is filled for the events of neuralSPOT's sweep, which is in the order of ids.
+# MVE_ST_MULTI_RETIRED is 0x0264: CMSIS and neuralSPOT give it 0x0261, the id of MVE_LD_MULTI_SPEC.
 _TABLE = resources.files("firmware_protocol").joinpath("pmu_events.csv").read_text("ascii")
 _GROUPED = [
     (Event(int(row["id"], 16), row["name"], row["description"]), row["set"])
