@@ -44,8 +44,8 @@ class Replayer:
         samples = await self._store.samples(board.name, job_id)
         if result is None or samples is None:
             return
-        simulated = json.decode(result, type=Result).board.simulated
-        stream = EventStream(board, self._publisher, job_id, simulated)
+        source = json.decode(result, type=Result).board
+        stream = EventStream(board, self._publisher, job_id, source)
         for each in samples.passes:
             for snapshot in each.snapshots:
                 await self._publisher.wait_for_room()

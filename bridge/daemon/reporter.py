@@ -11,7 +11,8 @@ from bridge.daemon.board import Board
 from bridge.daemon.jobs import JobQueue, Ticket
 from bridge.daemon.publisher import Publisher
 from bridge.drivers.base import Observer
-from bridge.model.result import LogLevel, LogLine
+from bridge.model.board import Identity
+from bridge.model.result import LogLevel, LogLine, ResultBoard
 from bridge.model.samples import Snapshot
 from bridge.model.status import EventBatch, Progress, Stage, timestamp
 
@@ -24,18 +25,20 @@ RESULT_LOG_LINES = 100
 class EventStream:
     """One job's layer events, in numbered batches."""
 
-    def __init__(self, board: Board, publisher: Publisher, job_id: str, simulated: bool) -> None:
+    def __init__(
+        self, board: Board, publisher: Publisher, job_id: str, source: Identity | ResultBoard
+    ) -> None:
         self._topic = board.topics.events
         self._publisher = publisher
         self._job_id = job_id
-        self._simulated = simulated
+        self._source = source
         self._events: list[dict[str, Any]] = []
         self._inference = 0
         self._sequence = 0
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, columns: tuple[str, ...], snapshot: Snapshot, tick_hz: int) -> None:
-        for event in layer_events(columns, snapshot, tick_hz):
+        for event in layer_events(columns, snapshot, tick_hz, self._source.clock_hz):
             event["inference"] = self._inference
             self._events.append(event)
             if len(self._events) == BATCH_EVENTS:
@@ -52,7 +55,7 @@ class EventStream:
             batch = EventBatch(
                 job=self._job_id,
                 sequence=self._sequence,
-                simulated=self._simulated,
+                simulated=self._source.simulated,
                 events=self._events,
             )
             self._publisher.send(self._topic, batch, bulk=True)

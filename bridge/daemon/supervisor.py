@@ -96,7 +96,7 @@ class Supervisor:
             check_events(events, identity)
             return [event.name for event in events]
         assert isinstance(job, Measure)
-        stream = EventStream(board, self._publisher, ticket.id, identity.simulated)
+        stream = EventStream(board, self._publisher, ticket.id, identity)
         reporter = Reporter(self._queue, ticket, stream)
         try:
             result, samples = await measure(

@@ -1,0 +1,153 @@
+import asyncio
+import os
+import sqlite3
+import tty
+from contextlib import AsyncExitStack, closing
+
+import pytest
+
+from bridge.daemon import publisher, supervisor
+from bridge.daemon.database import FILE_NAME, open_database
+from bridge.daemon.embedded import embedded_broker
+from bridge.daemon.jobs import JobQueue
+from bridge.model.errors import Unavailable
+from bridge.mqtt.address import LOOPBACK, Broker
+from bridge.mqtt.connection import connect
+from bridge.sim import Settings, simulated_board
+from tests.daemon.listener import listening
+from tests.support.bench import bench_config, running_bench, running_daemon
+from tests.support.brokers import free_port, mosquitto
+
+
+@pytest.mark.parametrize("clean", [True, False])
+async def test_a_restart_keeps_the_queue_and_selection(tmp_path, monkeypatch, clean):
+    async def nothing(_):
+        pass
+
+    async with (
+        mosquitto(tmp_path) as broker,
+        simulated_board(tmp_path / "kws"),
+        listening(broker) as client,
+    ):
+        config = bench_config(tmp_path, broker)
+        with monkeypatch.context() as patch:
+            if not clean:  # leaves the store as a killed daemon would
+                patch.setattr(JobQueue, "fail_running", nothing)
+            async with running_daemon(config):
+                await client.run("configure", events=["stall"])
+                await client.start_long_job("long")
+                await client.send("profile", id="next")
+        await client.next("state", lambda state: not state["online"])
+        async with running_daemon(config):
+            assert (await client.outcome("long"))["error"]["code"] == "interrupted"
+            result = await client.next("kws/results/next")
+    assert list(result["total"]["counters"]) == ["ARM_PMU_STALL"]
+
+
+async def test_a_result_waits_while_the_broker_is_away(tmp_path, caplog, monkeypatch):
+    port = free_port()
+    config = bench_config(tmp_path, Broker(LOOPBACK, port))
+    stored = asyncio.Event()
+    async with AsyncExitStack() as stack:
+        async with mosquitto(tmp_path, port) as broker, listening(broker) as client:
+            await stack.enter_async_context(running_daemon(config))
+            await client.send("profile", id="a")
+        succeed = JobQueue.succeed
+
+        async def succeed_and_tell(*arguments):
+            await succeed(*arguments)
+            stored.set()
+
+        monkeypatch.setattr(JobQueue, "succeed", succeed_and_tell)
+        await stack.enter_async_context(simulated_board(tmp_path / "kws"))
+        await stored.wait()
+    async with mosquitto(tmp_path, port) as broker, listening(broker) as client:
+        async with running_daemon(config):
+            outcome = await client.outcome("a")
+        assert (outcome["status"], outcome.get("replayed")) == ("done", None)
+        assert len(client.on("kws/results/a")) == 1
+    assert "Trying again" in caplog.text
+
+
+async def test_state_and_subscriptions_return_after_a_broker_restart(tmp_path):
+    async with AsyncExitStack() as stack:
+        async with mosquitto(tmp_path) as broker:
+            await stack.enter_async_context(running_bench(tmp_path, broker=broker))
+        async with mosquitto(tmp_path, broker.port), listening(broker) as client:
+            assert (await client.next("kws/state"))["online"]
+            assert (await client.run("profile"))["status"] == "done"
+
+
+@pytest.mark.parametrize("code", ["too_large", "refused"])
+async def test_a_refused_result_is_reported_and_blocks_nothing(tmp_path, code):
+    acl = tmp_path / "acl"
+    acl.write_text("topic readwrite pmu/#\ntopic deny pmu/bench/boards/kws/results/a\n")
+    settings = "max_packet_size 10000" if code == "too_large" else f"acl_file {acl}"
+    async with (
+        mosquitto(tmp_path, settings=settings) as broker,
+        running_bench(tmp_path, broker=broker),
+        listening(broker) as client,
+    ):
+        outcome = await client.run("characterize", id="a", iterations=1)
+        assert (outcome["error"]["code"], outcome.get("result")) == (code, None)
+        assert (await client.run("configure", events=["stall"]))["status"] == "done"
+
+
+async def test_events_past_the_bound_are_dropped_and_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(publisher, "LIVE_BYTES", 1)
+    async with running_bench(tmp_path) as bench, listening(bench.broker) as client:
+        assert (await client.run("profile"))["status"] == "done"
+        await client.next("state", lambda state: state["dropped"] > 0)
+
+
+async def test_a_mute_port_is_unresponsive(tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "FIRST_ANSWER_S", 0.05)
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    (tmp_path / "kws").symlink_to(os.ttyname(theirs))
+    try:
+        async with running_bench(tmp_path, {"kws": None}) as bench:
+            async with listening(bench.broker) as client:
+                state = await client.next("kws/state")
+            assert state["error"]["code"] == "unresponsive"
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+async def test_heartbeats_do_not_disturb_jobs(tmp_path):
+    async with (
+        running_bench(tmp_path, {"kws": Settings(baud=460_800)}, heartbeat_s=0.001) as bench,
+        listening(bench.broker) as client,
+    ):
+        for _ in range(3):
+            bench.boards["kws"].reset()
+            assert (await client.run("profile", iterations=1))["status"] == "done"
+        assert all(state["online"] for state in client.on("kws/state"))
+
+
+async def refusal(context):
+    with pytest.raises(Unavailable) as caught:
+        async with context:
+            pass
+    return caught.value.code
+
+
+async def test_a_busy_newer_or_damaged_store_is_refused_and_kept(tmp_path):
+    for _ in ("new", "existing"):
+        async with open_database(tmp_path):
+            assert await refusal(open_database(tmp_path)) == "store_busy"
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as db:
+        db.execute("PRAGMA user_version = 99")
+    assert await refusal(open_database(tmp_path)) == "store_too_new"
+    (tmp_path / FILE_NAME).write_text("damaged " * 100)
+    assert await refusal(open_database(tmp_path)) == "store_failed"
+    assert (tmp_path / FILE_NAME).read_text() == "damaged " * 100
+
+
+async def test_version_fallback_a_taken_port_and_no_broker():
+    async with embedded_broker() as broker:
+        async with connect(Broker.parse(broker.url)) as connection:
+            assert not connection.mqtt5
+        assert await refusal(embedded_broker(broker.port)) == "broker_port_taken"
+    assert await refusal(connect(broker)) == "no_broker"
