@@ -1,0 +1,73 @@
+"""The verbs, and how errors become messages and exit statuses."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from bridge import __version__
+from bridge.cli import bench, catalogue, demo, jobs, results, serve, simulate
+from bridge.cli.output import plain, print_json, say
+from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
+
+FAILED, WRONG_USAGE, UNAVAILABLE, INTERRUPTED = 1, 2, 3, 130
+
+app = typer.Typer(
+    help="Per-layer profiling of neural networks on Ambiq Apollo boards, over MQTT.",
+    epilog="No hardware at hand? Start with: pmu-bridge demo",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_VERBS: dict[str, list[Callable[..., None]]] = {
+    "Run a bench": [demo.demo, serve.serve, simulate.simulate],
+    "Measure": [jobs.configure, jobs.profile, jobs.characterize, jobs.cancel],
+    "Look": [bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events],
+}
+for panel, verbs in _VERBS.items():
+    for verb in verbs:
+        app.command(rich_help_panel=panel)(verb)
+app.command("list", hidden=True)(bench.runs)
+
+
+@app.callback(invoke_without_command=True)
+def _without_verb(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        say(f"pmu-bridge {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+        raise typer.Exit(WRONG_USAGE)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one verb and gives its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status: int = app(arguments, prog_name="pmu-bridge", standalone_mode=False) or 0
+    except BridgeError as error:
+        problem, status = error.problem, _exit_status(error)
+    except typer.TyperException as error:
+        message = f"{error.format_message().rstrip('.')}. See --help.".replace("?. ", "? ")
+        problem, status = Problem("usage", message), WRONG_USAGE
+    else:
+        if status != INTERRUPTED:
+            return status
+        problem = Problem("stopped", "Stopped before the end.")
+    say(Text.assemble(("error: ", "bold red"), plain(problem.message)), stderr=True)
+    # Looked up here because the arguments may be the very thing that could not be parsed.
+    if "--json" in arguments:
+        print_json({"error": problem})
+    return status
+
+
+def _exit_status(error: BridgeError) -> int:
+    if isinstance(error, UsageError):
+        return WRONG_USAGE
+    return UNAVAILABLE if isinstance(error, Unavailable) else FAILED

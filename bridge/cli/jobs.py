@@ -1,0 +1,152 @@
+"""The verbs that give a board work: `configure`, `profile`, `characterize` and `cancel`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.text import Text
+from typer import Argument, Option
+
+from bridge.cli import options
+from bridge.cli.output import console, counted, plain, print_json, say, wrapped
+from bridge.cli.results import present
+from bridge.formats.files import check_writable
+from bridge.model.commands import (
+    DEFAULT_ITERATIONS,
+    DEFAULT_TIMEOUT_S,
+    DEFAULT_WARMUP,
+    Characterize,
+    Measure,
+    Profile,
+)
+from bridge.model.errors import UsageError
+from bridge.model.parsing import build_command
+from bridge.model.result import Result
+
+
+def configure(
+    board: options.BoardName,
+    events: Annotated[
+        list[str], Argument(metavar="EVENT...", help="Events or sets, as `events` lists them.")
+    ],
+    job_id: options.JobId = None,
+    group: options.Group = None,
+    metadata: options.Metadata = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT_S,
+    as_json: options.Json = False,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+) -> None:
+    """Select the events that `profile` counts on a board."""
+    fields = _job_fields(job_id, group, metadata, timeout)
+    words = options.split_words(events)
+    selection = options.with_client(
+        broker, prefix, lambda client: client.board(board).configure(words, **fields)
+    )
+    if as_json:
+        print_json({"board": board, "selection": selection})
+    else:
+        names = wrapped(Text("  "), plain(", ".join(selection)), console().width)
+        say(f"{board} now counts {counted(len(selection), 'event')}:", *names)
+
+
+def profile(
+    board: options.OptionalBoard = None,
+    events: Annotated[
+        list[str] | None,
+        Option(
+            "--events",
+            "-e",
+            metavar="EVENTS",
+            help="Count these events or sets, not the selection. Repeat it, or use commas.",
+        ),
+    ] = None,
+    iterations: options.Iterations = DEFAULT_ITERATIONS,
+    warmup: options.Warmup = DEFAULT_WARMUP,
+    output: options.Output = None,
+    as_json: options.Json = False,
+    job_id: options.JobId = None,
+    group: options.Group = None,
+    metadata: options.Metadata = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT_S,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+    port: options.Port = None,
+    baud: options.Baud = options.DEFAULT_BAUD,
+) -> None:
+    """Measure each layer with the selected events, or those given."""
+    words = options.split_words(events) if events else None
+    fields = _job_fields(job_id, group, metadata, timeout)
+    job = build_command(Profile, events=words, iterations=iterations, warmup=warmup, **fields)
+    present(_measure(job, output, board, broker, prefix, port, baud), output, as_json)
+
+
+def characterize(
+    board: options.OptionalBoard = None,
+    iterations: options.Iterations = DEFAULT_ITERATIONS,
+    warmup: options.Warmup = DEFAULT_WARMUP,
+    output: options.Output = None,
+    as_json: options.Json = False,
+    job_id: options.JobId = None,
+    group: options.Group = None,
+    metadata: options.Metadata = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT_S,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+    port: options.Port = None,
+    baud: options.Baud = options.DEFAULT_BAUD,
+) -> None:
+    """Measure each layer with every event that the board has."""
+    fields = _job_fields(job_id, group, metadata, timeout)
+    job = build_command(Characterize, iterations=iterations, warmup=warmup, **fields)
+    present(_measure(job, output, board, broker, prefix, port, baud), output, as_json)
+
+
+def cancel(
+    board: options.BoardName,
+    job: Annotated[str, Argument(metavar="ID", help="The job, as `runs` lists it.")],
+    as_json: options.Json = False,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+) -> None:
+    """End a queued or running job."""
+    outcome = options.with_client(broker, prefix, lambda client: client.board(board).cancel(job))
+    if as_json:
+        print_json(outcome)
+    elif outcome.status == "cancelled":
+        say(f"Cancelled {job} on {board}.")
+    else:
+        say(f"{job} on {board} had already ended: {outcome.status}.")
+
+
+def _job_fields(
+    job_id: str | None, group: str | None, metadata: list[str] | None, timeout: float
+) -> dict[str, Any]:
+    pairs = options.parse_pairs(metadata, "--metadata", "KEY=VALUE")
+    return {"id": job_id, "group": group, "metadata": pairs, "timeout_s": timeout}
+
+
+def _measure(
+    job: Measure,
+    output: Path | None,
+    board: str | None,
+    broker: str | None,
+    prefix: str,
+    port: str | None,
+    baud: int,
+) -> Result:
+    import asyncio
+
+    from bridge.cli.progress import job_bar
+
+    if output is not None:
+        check_writable(output)
+    with job_bar() as bar:
+        if port is not None and board is None:
+            from bridge.measure import measure_port
+
+            return asyncio.run(measure_port(job, port, baud, bar))
+        if board is not None and port is None:
+            return options.with_client(
+                broker, prefix, lambda client: client.board(board).measure(job, bar.status)
+            )
+    raise UsageError("usage", "Give either a BOARD, as `pmu-bridge boards` lists it, or --port.")

@@ -1,0 +1,97 @@
+"""Arguments and options that several verbs share."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Argument, Option
+
+from bridge.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from bridge.client import Client
+
+T = TypeVar("T")
+
+_BOARD_HELP = "A board's name, or BRIDGE/NAME."
+_JOB = "Job"
+_CONNECTION = "Connection"
+
+BoardName = Annotated[str, Argument(metavar="BOARD", help=_BOARD_HELP)]
+OptionalBoard = Annotated[str | None, Argument(metavar="[BOARD]", help=_BOARD_HELP)]
+Json = Annotated[bool, Option("--json", help="Print one JSON document, for scripts.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Save the result as JSON.")
+]
+ShownEvents = Annotated[
+    list[str] | None,
+    Option(
+        "--events",
+        "-e",
+        metavar="EVENTS",
+        help="Show these counters for each layer: events, sets, or all.",
+    ),
+]
+
+Iterations = Annotated[int, Option("--iterations", "-n", help="Measured inferences in each pass.")]
+Warmup = Annotated[int, Option(help="Unmeasured inferences before them.")]
+JobId = Annotated[
+    str | None,
+    Option("--id", help="The job's id. A repeated id never runs twice.", rich_help_panel=_JOB),
+]
+Group = Annotated[str | None, Option(help="A name for related jobs.", rich_help_panel=_JOB)]
+Metadata = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Kept in the result. Repeatable.", rich_help_panel=_JOB),
+]
+Timeout = Annotated[
+    float,
+    Option(metavar="SECONDS", help="Time limit, queueing included.", rich_help_panel=_JOB),
+]
+
+Broker = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        help="The broker. By default PMU_BRIDGE_BROKER, or mqtt://127.0.0.1:1883.",
+        rich_help_panel=_CONNECTION,
+    ),
+]
+Prefix = Annotated[str, Option(help="The topics' prefix.", rich_help_panel=_CONNECTION)]
+Port = Annotated[
+    str | None,
+    Option(
+        "--port",
+        metavar="PORT",
+        help="Measure the board on this serial port, with no bridge or broker.",
+        rich_help_panel=_CONNECTION,
+    ),
+]
+Baud = Annotated[int, Option(min=1, help="The speed of --port.", rich_help_panel=_CONNECTION)]
+
+DEFAULT_PREFIX = "pmu"
+DEFAULT_BAUD = 115_200
+
+
+def split_words(values: Iterable[str]) -> list[str]:
+    """Flattens values that may each be a list with commas or spaces."""
+    return [word for value in values for word in re.findall(r"[^,\s]+", value)]
+
+
+def parse_pairs(values: Iterable[str] | None, option: str, form: str) -> dict[str, str]:
+    pairs = {}
+    for value in values or ():
+        key, equals, rest = value.partition("=")
+        if not key or not equals:
+            raise UsageError("usage", f"{option} takes {form}, not {value!r}.")
+        if key in pairs:
+            raise UsageError("usage", f"{option} names {key!r} twice. Give each name once.")
+        pairs[key] = rest
+    return pairs
+
+
+def with_client(broker: str | None, prefix: str, work: Callable[["Client"], Awaitable[T]]) -> T:
+    from bridge.client import BlockingClient
+
+    return BlockingClient(broker, prefix=prefix).call(work)

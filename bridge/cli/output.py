@@ -1,0 +1,107 @@
+"""The terminal. Strings reach it only as `Text`, so nothing in them is markup or an escape."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import msgspec
+from rich.console import Console
+from rich.text import Text
+
+WIDTH = 100
+GAP = 2
+UNKNOWN = "-"
+
+
+def console(*, stderr: bool = False) -> Console:
+    terminal = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not terminal.is_terminal:
+        terminal.width = WIDTH
+    return terminal
+
+
+def plain(text: str, style: str = "") -> Text:
+    """One line of text, with its control characters spelt out."""
+    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), style)
+
+
+def clipped(text: str, width: int, style: str = "") -> Text:
+    line = plain(text, style)
+    line.truncate(width, overflow="ellipsis")
+    return line
+
+
+def say(*lines: str | Text, stderr: bool = False) -> None:
+    """Prints lines whole, so that they can be copied and searched."""
+    texts = (plain(line) if isinstance(line, str) else line for line in lines)
+    console(stderr=stderr).print(Text("\n").join(texts), soft_wrap=True)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def wrapped(label: Text, body: Text, width: int) -> list[Text]:
+    """`body` as a paragraph that hangs from `label`."""
+    lines = body.wrap(console(), max(width - label.cell_len, 20))
+    for line in lines:
+        line.rstrip()
+    indent = Text(" " * label.cell_len)
+    return [Text.assemble(indent if n else label, line) for n, line in enumerate(lines)]
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """Newlines in `title` make a header of several lines."""
+
+    title: str
+    cells: Sequence[Text]
+    numeric: bool = False
+
+    @property
+    def width(self) -> int:
+        titles = map(len, self.title.split("\n"))
+        return max(*titles, 0, *(cell.cell_len for cell in self.cells))
+
+
+def table_width(columns: Iterable[Column]) -> int:
+    return sum(column.width + GAP for column in columns) - GAP
+
+
+def table(columns: Sequence[Column], *, with_total: bool = False) -> list[Text]:
+    """Unlike rich's Table, this never cuts a number short, and is quick for 4096 layers."""
+    widths = [column.width for column in columns]
+
+    def row(cells: Iterable[Text]) -> Text:
+        line = Text()
+        for column, width, cell in zip(columns, widths, cells, strict=True):
+            padding = " " * (width - cell.cell_len)
+            line.append(padding if column.numeric else "").append(cell)
+            line.append(("" if column.numeric else padding) + " " * GAP)
+        line.rstrip()
+        return line
+
+    upwards = zip_longest(*(column.title.split("\n")[::-1] for column in columns), fillvalue="")
+    header = [row(Text(title, "bold") for title in titles) for titles in upwards][::-1]
+    rule = Text("─" * table_width(columns), "dim")
+    rows = [row(cells) for cells in zip(*(column.cells for column in columns), strict=True)]
+    if with_total:
+        rows[-1].stylize("bold")
+        rows.insert(-1, rule)
+    return [*header, rule, *rows]
+
+
+def listing(titles: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> list[Text]:
+    """A table of text, without the columns that are empty."""
+    columns = [
+        Column(title, [plain(cell) if isinstance(cell, str) else cell for cell in cells])
+        for title, *cells in zip(titles, *rows, strict=True)
+        if any(cells)
+    ]
+    return table(columns)

@@ -1,0 +1,57 @@
+"""A job's progress bar. It is drawn on standard error, and only on a terminal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+
+from bridge.cli.output import console, plain
+from bridge.drivers.base import Observer
+from bridge.model.result import LogLevel
+from bridge.model.status import JobStatus, Progress, Stage
+
+_STAGES = {"warm_up": "warming up", "collection": "measuring", "post_processing": "analysing"}
+
+
+class JobBar(Observer):
+    """Follows a local job as its observer, and a bridge's job through `status`."""
+
+    def __init__(self, display: bars.Progress) -> None:
+        self._display = display
+        self._task = display.add_task("connecting", total=None, count="")
+
+    def status(self, status: JobStatus) -> None:
+        if status.status == "queued":
+            self._display.update(self._task, description="queued")
+        if status.stage is not None:
+            self.stage(status.stage)
+        if status.progress is not None:
+            self.progress(status.progress)
+
+    def stage(self, stage: Stage) -> None:
+        self._display.update(self._task, description=_STAGES[stage])
+
+    def progress(self, progress: Progress) -> None:
+        count = f"{progress.done:,}/{progress.total:,} inferences"
+        self._display.update(self._task, completed=progress.done, total=progress.total, count=count)
+
+    def log(self, level: LogLevel, message: str) -> None:
+        if level in ("warning", "error"):
+            self._display.console.print(plain(f"{level}: {message}", "yellow"))
+
+
+@contextmanager
+def job_bar() -> Iterator[JobBar]:
+    terminal = console(stderr=True)
+    display = bars.Progress(
+        bars.TextColumn("{task.description:<10}"),
+        bars.BarColumn(),
+        bars.TextColumn("{task.fields[count]}"),
+        bars.TimeRemainingColumn(compact=True),
+        console=terminal,
+        transient=True,
+        redirect_stdout=False,
+        disable=not terminal.is_terminal,
+    )
+    with display:
+        yield JobBar(display)

@@ -1,0 +1,103 @@
+"""The verbs `show` and `fetch`, and how every verb hands over a result."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+from bridge.cli import options
+from bridge.cli.output import console, plain, print_json, say
+from bridge.cli.result_table import measured_counters, render
+from bridge.formats.result_json import load_result, save_result
+from bridge.model.errors import UsageError, did_you_mean
+from bridge.model.limits import is_name
+from bridge.model.result import Result
+from firmware_protocol.catalogue import SETS, find, short_name
+
+# A sweep with more counters than this is shown as its summary, unless they are asked for.
+_FEW_COUNTERS = 16
+
+
+def show(
+    source: Annotated[str, Argument(metavar="RESULT", help="A JSON file, or BOARD:ID.")],
+    events: options.ShownEvents = None,
+    output: options.Output = None,
+    as_json: options.Json = False,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+) -> None:
+    """Show a saved or stored result."""
+    present(read_result(source, broker, prefix), output, as_json, events)
+
+
+def fetch(
+    board: options.BoardName,
+    job: Annotated[str, Argument(metavar="ID", help="The job, as `runs` lists it.")],
+    events: options.ShownEvents = None,
+    output: options.Output = None,
+    as_json: options.Json = False,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+) -> None:
+    """Get a job's result from its bridge again."""
+    result = options.with_client(broker, prefix, lambda client: client.board(board).fetch(job))
+    present(result, output, as_json, events)
+
+
+def read_result(source: str, broker: str | None, prefix: str) -> Result:
+    board, _, job = source.rpartition(":")
+    if os.path.lexists(source) or not all(map(is_name, [*board.split("/", 1), job])):
+        return load_result(source)
+    return options.with_client(broker, prefix, lambda client: client.board(board).fetch(job))
+
+
+def present(
+    result: Result, output: Path | None, as_json: bool, events: Sequence[str] | None = None
+) -> None:
+    """Saves and prints a result. If it cannot be saved it is still printed, and so not lost."""
+    counters = _chosen_counters(result, events)
+    status = 0 if result.valid else 1
+    note = None
+    if output is not None:
+        try:
+            save_result(result, output)
+            note = plain(f"Saved to {output}", "dim")
+        except UsageError as error:
+            note, status = plain(f"error: {error}", "red"), 2
+    if as_json:
+        print_json(result)
+    else:
+        say(*render(result, counters, console().width))
+        if not counters and result.layers and (measured := measured_counters(result)):
+            hint = f"Each layer has {len(measured)} counters: `show` lists them with --events all."
+            say(plain(hint, "dim"))
+    if note is not None:
+        say(note, stderr=True)
+    if status:
+        raise typer.Exit(status)
+
+
+def _chosen_counters(result: Result, events: Sequence[str] | None) -> list[str]:
+    measured = measured_counters(result)
+    if not events:
+        return measured if result.command == "profile" or len(measured) <= _FEW_COUNTERS else []
+    chosen = (name for word in options.split_words(events) for name in _matches(word, measured))
+    return list(dict.fromkeys(chosen))
+
+
+def _matches(word: str, measured: list[str]) -> list[str]:
+    if word.lower() == "all":
+        return measured
+    event = find(word)
+    wanted = {each.name for each in SETS.get(word.lower(), ())} | {event.name if event else word}
+    if found := [name for name in measured if name in wanted]:
+        return found
+    known = event is not None or word.lower() in SETS
+    hint = "" if known else did_you_mean(short_name(word), [*map(short_name, measured), *SETS])
+    raise UsageError(
+        "not_measured",
+        f"This result has no counts for {word!r}.{hint} `--events all` shows those it has.",
+    )

@@ -1,0 +1,34 @@
+"""The verb `serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from bridge.cli.options import parse_pairs
+
+
+def serve(
+    config: Annotated[
+        Path | None, Option("--config", "-c", metavar="FILE", help="TOML; flags override it.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(metavar="BRIDGE", help="This bridge's name. By default the host's.")
+    ] = None,
+    board: Annotated[
+        list[str] | None, Option(metavar="NAME=PORT", help="A board and its port. Repeatable.")
+    ] = None,
+    broker: Annotated[
+        str | None,
+        Option(metavar="URL", help="The broker. By default a built-in one, on 127.0.0.1:1883."),
+    ] = None,
+    state_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Where jobs and results are stored.")
+    ] = None,
+) -> None:
+    """Run a bridge: put boards on a broker, until Ctrl-C."""
+    from bridge.daemon.config import load_config
+    from bridge.daemon.serve import run
+
+    boards = parse_pairs(board, "--board", "NAME=PORT")
+    run(load_config(config, name=name, boards=boards, broker=broker, state_dir=state_dir))

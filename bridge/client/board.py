@@ -1,0 +1,146 @@
+"""The commands of one board."""
+
+import asyncio
+import builtins
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypedDict, TypeVar, Unpack
+
+import msgspec
+
+from bridge.client.directory import Address, check_board_name
+from bridge.client.exchange import Exchange, OnProgress
+from bridge.client.session import Session
+from bridge.model.commands import (
+    Cancel,
+    Characterize,
+    Command,
+    Configure,
+    Fetch,
+    Job,
+    ListJobs,
+    Measure,
+    Profile,
+)
+from bridge.model.errors import BridgeError, Unavailable, UsageError
+from bridge.model.parsing import build_command, new_id
+from bridge.model.result import Result
+from bridge.model.status import JobStatus
+
+C = TypeVar("C", bound=Command)
+
+_CANCEL_S = 3.0
+
+
+class JobOptions(TypedDict, total=False):
+    id: str | None
+    group: str | None
+    metadata: dict[str, Any]
+    timeout_s: float
+
+
+class MeasureOptions(JobOptions, total=False):
+    iterations: int
+    warmup: int
+
+
+class Board:
+    """Made by `Client.board`. Cancelling a call that waits for its job cancels the job too."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        self.name = check_board_name(name)
+        self._session = session
+
+    async def configure(self, events: Sequence[str], **options: Unpack[JobOptions]) -> list[str]:
+        """Selects the events that `profile` counts by default, and gives their full names."""
+        exchange = await self._run(build_command(Configure, events=events, **options), None)
+        return exchange.require_done().selection or []
+
+    async def profile(
+        self,
+        events: Sequence[str] | None = None,
+        *,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[MeasureOptions],
+    ) -> Result:
+        """Measures these events, or the board's selection."""
+        return await self.measure(build_command(Profile, events=events, **options), on_progress)
+
+    async def characterize(
+        self, *, on_progress: OnProgress | None = None, **options: Unpack[MeasureOptions]
+    ) -> Result:
+        """Measures every event that the board has."""
+        return await self.measure(build_command(Characterize, **options), on_progress)
+
+    async def measure(self, job: Measure, on_progress: OnProgress | None = None) -> Result:
+        """Runs a measuring job that is already built."""
+        return _result_of(await self._run(job, on_progress))
+
+    async def cancel(self, job: str) -> JobStatus:
+        """Gives the job's outcome, which is not `cancelled` if it had already ended."""
+        await self._ask(build_command(Cancel, job=job))
+        outcome = (await self._ask(build_command(Fetch, job=job))).outcome
+        assert outcome is not None
+        return outcome
+
+    async def fetch(self, job: str, *, on_progress: OnProgress | None = None) -> Result:
+        """A stored job's result. If the job has not ended, waits for it."""
+        return _result_of(await self._ask(build_command(Fetch, job=job), on_progress))
+
+    async def list(
+        self, *, group: str | None = None, limit: int | None = None, before: str | None = None
+    ) -> builtins.list[JobStatus]:
+        """Stored jobs, newest first."""
+        exchange = await self._ask(build_command(ListJobs, group=group, limit=limit, before=before))
+        return exchange.reply.jobs or []
+
+    async def _ask(self, command: Command, on_progress: OnProgress | None = None) -> Exchange:
+        """For what the bridge can answer without the board."""
+        exchange = Exchange(self._session, await self._find(), _with_id(command))
+        await exchange.run(on_progress)
+        return exchange
+
+    async def _run(self, job: Job, on_progress: OnProgress | None) -> Exchange:
+        address = await self._find_for(job)
+        job = _with_id(job)
+        exchange = Exchange(self._session, address, job)
+        try:
+            await exchange.run(on_progress)
+        except asyncio.CancelledError:
+            if exchange.sent:
+                cancel = build_command(Cancel, id=new_id(), job=job.id)
+                with suppress(BridgeError, TimeoutError):
+                    async with asyncio.timeout(_CANCEL_S):
+                        await Exchange(self._session, address, cancel).run()
+            raise
+        return exchange
+
+    async def _find(self) -> Address:
+        return await self._session.until(lambda: self._session.directory.find(self.name))
+
+    async def _find_for(self, job: Job) -> Address:
+        directory = self._session.directory
+        try:
+            return await self._session.until(lambda: directory.find_online(self.name))
+        except Unavailable:
+            if job.id is None or self._session.connection is None:
+                raise
+            # A job that the bridge already has needs no board to be replayed.
+            address = directory.find(self.name)
+            with suppress(UsageError):  # it has no such job
+                await self.list(before=job.id, limit=1)
+                return address
+            raise
+
+
+def _with_id(command: C) -> C:
+    return msgspec.structs.replace(command, id=command.id or new_id())
+
+
+def _result_of(exchange: Exchange) -> Result:
+    outcome = exchange.require_done()
+    if exchange.result is None:
+        raise UsageError(
+            "no_result", f"{outcome.id} is a `{outcome.command}` job, which has no result."
+        )
+    return exchange.result

@@ -1,0 +1,171 @@
+"""Which bridges and boards there are, going by their retained states. No I/O."""
+
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from bridge.model import limits
+from bridge.model.board import Identity, LinkErrors
+from bridge.model.errors import Problem, Unavailable, UsageError, did_you_mean
+from bridge.model.status import BoardState, BridgeState
+from bridge.mqtt.topics import Topic
+
+T = TypeVar("T")
+
+
+class Address(NamedTuple):
+    bridge: str
+    board: str
+
+    def __str__(self) -> str:
+        return f"{self.bridge}/{self.board}"
+
+
+class BoardInfo(msgspec.Struct, kw_only=True, frozen=True):
+    """A board's state, corrected by that of its bridge."""
+
+    bridge: str
+    name: str
+    online: bool
+    error: Problem | None  # why it is offline
+    port: str | None = None
+    identity: Identity | None = None
+    selection: list[str] = []
+    running: str | None = None
+    queue: list[str] = []
+    link: LinkErrors = msgspec.field(default_factory=LinkErrors)
+
+    @property
+    def address(self) -> str:
+        return str(Address(self.bridge, self.name))
+
+
+def decoded(payload: bytes, kind: type[T]) -> T | None:
+    """None for junk, which anyone on a broker can publish."""
+    try:
+        return msgspec.json.decode(payload, type=kind)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+
+
+def check_board_name(name: str) -> str:
+    if not all(map(limits.is_name, name.split("/", 1))):
+        raise UsageError(
+            "bad_board", f"{name!r} is not a board. Write NAME or BRIDGE/NAME: {limits.NAME_RULE}."
+        )
+    return name
+
+
+def bridge_offline(bridge: str) -> Unavailable:
+    return Unavailable(
+        "bridge_offline",
+        f"The bridge {bridge} is offline. Start `pmu-bridge serve` on its machine.",
+    )
+
+
+class Directory:
+    def __init__(self, where: str) -> None:
+        """`where` names the broker and the prefix in errors."""
+        self._where = where
+        self._bridges: dict[str, BridgeState] = {}
+        self._boards: dict[Address, BoardState] = {}
+
+    def __len__(self) -> int:
+        return len(self._bridges) + len(self._boards)
+
+    def clear(self) -> None:
+        self._bridges.clear()
+        self._boards.clear()
+
+    def note(self, topic: Topic, payload: bytes) -> None:
+        """Takes a message from a `state` topic. An empty one withdraws the state."""
+        if topic.board is None:
+            if not payload:
+                self._bridges.pop(topic.bridge, None)
+            elif bridge := decoded(payload, BridgeState):
+                self._bridges[topic.bridge] = bridge
+        elif not payload:
+            self._boards.pop(Address(topic.bridge, topic.board), None)
+        elif board := decoded(payload, BoardState):
+            self._boards[Address(topic.bridge, topic.board)] = board
+
+    def start_id(self, bridge: str) -> str | None:
+        """None unless the bridge is online."""
+        state = self._bridges.get(bridge)
+        return state.start_id if state and state.online else None
+
+    def addresses(self) -> list[Address]:
+        """Leaves out the boards that a running bridge had only in an earlier start."""
+        listed = {Address(name, each) for name, b in self._bridges.items() for each in b.boards}
+        stated = {
+            address
+            for address, state in self._boards.items()
+            if self.start_id(address.bridge) in (None, state.start_id)
+        }
+        return sorted(each for each in listed | stated if all(map(limits.is_name, each)))
+
+    def is_complete(self) -> bool:
+        """Whether every running bridge has given the state of each of its boards."""
+        return all(self._is_current(a) for a in self.addresses() if self.start_id(a.bridge))
+
+    def require_bridge(self) -> None:
+        if not self._bridges:
+            raise Unavailable(
+                "no_bridge",
+                f"There is no bridge {self._where}. Start `pmu-bridge serve` with this broker, "
+                "or check --broker and --prefix.",
+            )
+
+    def info(self, address: Address) -> BoardInfo:
+        error = self._why_offline(address)
+        info = BoardInfo(bridge=address.bridge, name=address.board, online=not error, error=error)
+        if (state := self._boards.get(address)) is None:
+            return info
+        known = ["port", "identity", "selection", "link"]
+        if self._is_current(address):
+            known += ["running", "queue"]
+        return msgspec.structs.replace(info, **{name: getattr(state, name) for name in known})
+
+    def find(self, name: str) -> Address:
+        """The one board that NAME or BRIDGE/NAME means, on a bridge that is online."""
+        self.require_bridge()
+        addresses = self.addresses()
+        named = [each for each in addresses if name in (each.board, str(each))]
+        # A bridge that was renamed or retired leaves its states behind, and they must not count.
+        live = [each for each in named if self.start_id(each.bridge)]
+        if len(live) > 1:
+            raise UsageError(
+                "ambiguous_board",
+                f"Several bridges have a board {name}. Name one of {', '.join(map(str, live))}.",
+            )
+        if live:
+            return live[0]
+        if named:
+            raise bridge_offline(named[0].bridge)
+        choices = [str(each) if "/" in name else each.board for each in addresses]
+        raise Unavailable(
+            "no_board",
+            f"There is no board {name} {self._where}.{did_you_mean(name, choices)} "
+            "`pmu-bridge boards` lists them.",
+        )
+
+    def find_online(self, name: str) -> Address:
+        address = self.find(name)
+        if problem := self._why_offline(address):
+            raise Unavailable(problem.code, problem.message)
+        return address
+
+    def _is_current(self, address: Address) -> bool:
+        state = self._boards.get(address)
+        return state is not None and state.start_id == self.start_id(address.bridge)
+
+    def _why_offline(self, address: Address) -> Problem | None:
+        if self.start_id(address.bridge) is None:
+            return bridge_offline(address.bridge).problem
+        state = self._boards[address] if self._is_current(address) else None
+        if state and state.online:
+            return None
+        reason = (state and state.error) or Problem(
+            "board_offline", "Its bridge has not heard from it yet. Check its cable and firmware."
+        )
+        return Problem(reason.code, f"The board {address} is offline. {reason.message}")

@@ -1,0 +1,172 @@
+"""One command, from sending it to its answer, through restarts of the broker and the bridge.
+
+A bridge never runs an id twice, so the cure for every doubt is to send the command again.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+import msgspec
+
+from bridge.client.directory import Address, decoded
+from bridge.client.session import Session
+from bridge.formats.result_json import decode_result
+from bridge.model.commands import Command, Fetch, Job
+from bridge.model.errors import BridgeError, JobError, Problem, Unavailable, UsageError
+from bridge.model.result import Result
+from bridge.model.status import OUTCOMES, JobStatus, Reply
+from bridge.mqtt.topics import ANY, Topic, Topics
+
+OnProgress = Callable[[JobStatus], None]
+
+# How often a command is repeated within one `patience_s` of silence.
+_TRIES_UNANSWERED = 10
+_TRIES_ACCEPTED = 3
+_TRIES_FOR_RESULT = 3
+_STATUS_BACKLOG = 1000
+
+# The errors for which the bench is at fault, and neither the command nor the job.
+_BENCH_FAULTS = frozenset(
+    {
+        "no_port",
+        "no_permission",
+        "port_busy",
+        "bad_port",
+        "link_lost",
+        "unresponsive",
+        "store_failed",
+    }
+)
+
+
+class Exchange:
+    """After `run`, holds the reply, and for a job or a fetch its outcome and any result."""
+
+    reply: Reply
+
+    def __init__(self, session: Session, address: Address, command: Command) -> None:
+        self.outcome: JobStatus | None = None
+        self.result: Result | None = None
+        self.sent = False
+        self._session = session
+        self._address = address
+        self._command = command
+        self._topics = Topics(address.bridge, session.settings.prefix).board(address.board)
+        self._job = command.job if isinstance(command, Fetch) else command.id
+        self._reply: Reply | None = None
+        self._reply_due = False
+        self._statuses: deque[JobStatus] = deque(maxlen=_STATUS_BACKLOG)
+        self._unreadable: UsageError | None = None
+        self._result_tries = 0
+        self._last_heard = self._last_sent = time.monotonic()
+
+    async def run(self, on_progress: OnProgress | None = None) -> None:
+        topics = self._topics
+        await self._session.subscribe(topics.reply(ANY), topics.job(ANY), topics.result(ANY))
+        self._session.listeners.append(self._hear)
+        try:
+            await self._converse(on_progress)
+        finally:
+            self._session.listeners.remove(self._hear)
+
+    def require_done(self) -> JobStatus:
+        """The outcome, or the error with which the job ended."""
+        assert self.outcome is not None
+        status, error = self.outcome.status, self.outcome.error
+        if error is not None or status != "done":
+            raise _as_error(error or Problem(status, f"The job {self._job} {status}."), JobError)
+        return self.outcome
+
+    async def _converse(self, on_progress: OnProgress | None) -> None:
+        session, patience_s = self._session, self._session.settings.patience_s
+        deadline = time.monotonic() + self._command.timeout_s + patience_s
+        previous_route = None
+        while True:
+            while on_progress is not None and self._reply is not None and self._statuses:
+                on_progress(self._statuses.popleft())
+            if self._is_finished():
+                return
+            now = time.monotonic()
+            if now >= self._last_heard + patience_s:
+                raise self._silence()
+            if now >= deadline:
+                raise JobError("timeout", f"The job {self._job} is past its time limit.")
+            start_id = session.directory.start_id(self._address.bridge)
+            route = (session.connection, start_id) if session.connection and start_id else None
+            tries = _TRIES_UNANSWERED if self._reply_due or self.outcome else _TRIES_ACCEPTED
+            repeat = now >= max(self._last_sent, self._last_heard) + patience_s / tries
+            due = route is not None and (route != previous_route or repeat)
+            previous_route = route
+            if due:
+                await self._send()
+            else:
+                await session.changed(patience_s / _TRIES_UNANSWERED / 2)
+
+    async def _send(self) -> None:
+        if self.outcome is not None and not self._reply_due:
+            self._result_tries += 1
+        self.sent = self._reply_due = True
+        self._last_sent = time.monotonic()
+        topic = self._topics.command(self._command.name)
+        await self._session.publish(topic, msgspec.json.encode(self._command))
+
+    def _hear(self, topic: Topic, payload: bytes) -> None:
+        if (topic.bridge, topic.board) != self._address:
+            return
+        if topic.kind == "replies" and topic.key == self._command.id:
+            # Unless one is due, it answers someone else who chose the same id.
+            if self._reply_due and (reply := decoded(payload, Reply)):
+                self._reply, self._reply_due = reply, False
+                self._last_heard = time.monotonic()
+        elif topic.kind == "jobs" and topic.key == self._job:
+            if status := decoded(payload, JobStatus):
+                self._statuses.append(status)
+                self._last_heard = time.monotonic()
+                if status.status in OUTCOMES:
+                    self.outcome = status
+        elif topic.kind == "results" and topic.key == self._job:
+            try:
+                self.result = decode_result(payload, f"The result of {self._job}")
+            except UsageError as error:
+                self._unreadable = error
+
+    def _is_finished(self) -> bool:
+        if self._reply is None:
+            return False
+        self.reply = self._reply
+        if self.reply.status == "rejected":
+            raise _as_error(self.reply.error or Problem("rejected", "It was rejected."), UsageError)
+        if not isinstance(self._command, Job | Fetch):
+            return True
+        if self.outcome is None:
+            return False
+        if self.outcome.result is None or self.result is not None:
+            return True
+        if self._unreadable is not None:
+            raise self._unreadable
+        if self._result_tries >= _TRIES_FOR_RESULT:
+            raise Unavailable(
+                "result_lost",
+                f"The job {self._job} is done, but its result does not arrive. Check the broker's "
+                f"size limit and ACL, then run `pmu-bridge fetch {self._address} {self._job}`.",
+            )
+        return False
+
+    def _silence(self) -> Unavailable:
+        bridge = self._address.bridge
+        if self._session.connection is None:
+            code, cause = "no_broker", f"The broker at {self._session.settings.broker} is gone"
+        elif self._session.directory.start_id(bridge) is None:
+            code, cause = "bridge_offline", f"The bridge {bridge} went offline"
+        else:
+            code, cause = "no_answer", f"The bridge {bridge} is online but does not answer"
+        message = f"{cause}: nothing for {self._session.settings.patience_s:g} s. Check its log."
+        if isinstance(self._command, Job):
+            message += f" Once it is back, repeat the command with the id {self._job}."
+        return Unavailable(code, message)
+
+
+def _as_error(problem: Problem, usual: type[BridgeError]) -> BridgeError:
+    kind = Unavailable if problem.code in _BENCH_FAULTS else usual
+    return kind(problem.code, problem.message)

@@ -1,0 +1,49 @@
+"""Writing a file so that it holds either its old content or all of the new."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from bridge.model.errors import UsageError
+
+
+def check_writable(path: Path) -> None:
+    """Raises now what `write_atomically` would raise after a long measurement."""
+    with _draft(path):
+        pass
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with _draft(path) as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+        draft.close()
+        Path(draft.name).replace(os.path.realpath(path))
+
+
+@contextmanager
+def _draft(path: Path) -> Iterator[BinaryIO]:
+    """A new file beside `path`, or beside its target if it is a link."""
+    draft = Path(os.path.realpath(path)).parent / f".pmu-bridge-{secrets.token_hex(6)}"
+    try:
+        if path.exists() and not path.is_file():
+            raise _unwritable(path, "it is not a regular file")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise _unwritable(path, "it is read-only")
+        with draft.open("xb") as file:
+            try:
+                yield file
+            finally:
+                draft.unlink(missing_ok=True)
+    except FileNotFoundError:
+        raise _unwritable(path, "its folder does not exist") from None
+    except OSError as error:
+        raise _unwritable(path, error.strerror) from None
+
+
+def _unwritable(path: Path, reason: str | None) -> UsageError:
+    return UsageError("unwritable_file", f"Cannot write {path}: {reason}. Choose another path.")

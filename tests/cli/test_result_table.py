@@ -1,0 +1,69 @@
+import pytest
+
+from bridge.cli.result_table import measured_counters, render
+from bridge.model.result import Finding
+from firmware_protocol.catalogue import CACHE_EVENTS, SWEEP
+from tests.support.results import INSTRUCTIONS, made_up_layer, made_up_result
+
+
+def text(result, width=100):
+    lines = render(result, measured_counters(result), width)
+    assert max(line.cell_len for line in lines) <= width
+    return "\n".join(line.plain for line in lines)
+
+
+@pytest.mark.parametrize("width", [80, 100])
+@pytest.mark.parametrize("events", [SWEEP, CACHE_EVENTS])
+def test_extremes_fit_and_keep_every_digit(width, events):
+    counters = {event.name: 2**44 + n for n, event in enumerate(events)}
+    layers = [
+        made_up_layer(
+            depth,
+            path=".".join(["10"] * (depth + 1)),
+            depth=depth,
+            tag="層_a_long_tag" * 20,
+            cycles=2**44 - 1,
+            elapsed_us=7e10,
+            estimated_macs=2**40,
+            counters=counters,
+        )
+        for depth in range(9)
+    ]
+    finding = Finding("unstable", "warning", "Many words. " * 40, list(range(9)))
+    shown = text(made_up_result(layers, findings=[finding], id="x" * 64), width)
+    for count in [2**44 - 1, *counters.values()]:
+        assert shown.count(f"{count:,}") == len(layers) + 1
+
+
+def test_bars_follow_the_shares():
+    layers = [made_up_layer(n, metrics={"share": s}) for n, s in enumerate([0.6, 0.3, 0.0])]
+    rows = [line for line in text(made_up_result(layers)).splitlines() if "CONV_2D" in line]
+    bars = [row.count("█") for row in rows[:3]]
+    assert bars[0] > 10
+    assert bars[1:] == [bars[0] // 2, 0]
+
+
+def test_what_is_unknown_is_never_zero():
+    layers = [made_up_layer(0, counters={INSTRUCTIONS: 0}), made_up_layer(1, counters={})]
+    rows = [line.split() for line in text(made_up_result(layers)).splitlines()]
+    assert ["0", "CONV_2D", "0"] in rows
+    assert ["1", "CONV_2D", "-"] in rows
+
+
+def test_a_result_with_only_time_has_no_empty_columns():
+    layer = made_up_layer(cycles=None, estimated_macs=None, counters={}, spread=None, metrics={})
+    rows = [line.split() for line in text(made_up_result([layer])).splitlines()]
+    assert ["#", "Layer", "Time", "µs"] in rows
+
+
+def test_an_invalid_or_simulated_result_says_so():
+    finding = Finding("empty_trace", "error", "No layer ran.")
+    shown = text(made_up_result([], valid=False, findings=[finding]))
+    assert all(word in shown for word in ("INVALID", "SIMULATED", "empty_trace: No layer ran."))
+    assert "SIMULATED" not in text(made_up_result(simulated=False))
+
+
+def test_text_from_a_board_stays_text():
+    shown = text(made_up_result([made_up_layer(tag="[red]\x1b[2J\n:zap:")]))
+    assert r"[red]\x1b[2J\n:zap:" in shown
+    assert "\x1b" not in shown
