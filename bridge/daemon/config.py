@@ -75,7 +75,8 @@ def load_config(
         baud = known[each].baud if each in known else DEFAULT_BAUD
         known[each] = _board(each, {"port": port, "baud": baud})
     _check_boards(known)
-    name = _check_name("bridge", name or file.name or _host_name())
+    name = file.name if name is None else name
+    name = _check_name("bridge", _host_name() if name is None else name)
     if state_dir is None and path and file.state_dir:
         state_dir = path.parent / Path(file.state_dir).expanduser()
     url = broker or file.broker

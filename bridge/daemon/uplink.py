@@ -63,5 +63,9 @@ class Uplink:
             pause = min(2 * pause, LONGEST_PAUSE_S)
 
     async def _listen(self, connection: Connection) -> None:
+        reported = 0
         async for message in connection.messages():
             await self._commands.submit(message)
+            if connection.dropped > reported:
+                reported = connection.dropped
+                log.warning("Commands come too fast: %d dropped on this connection.", reported)

@@ -38,6 +38,7 @@ def test_a_file_saved_on_windows_is_the_same(tmp_path):
         ("broker = 'http://x'\n[boards.a]\nport = 'x'", "mqtt://HOST:PORT"),
         ("broker = 'x:99999'\n[boards.a]\nport = 'x'", "mqtt://HOST:PORT"),
         ("prefix = 'a/#'\n[boards.a]\nport = 'x'", "prefix"),
+        ("name = ''\n[boards.a]\nport = 'x'", "bridge name"),
         ("name =", "not valid TOML"),
         ("", "no board"),
     ],

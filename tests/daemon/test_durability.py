@@ -1,12 +1,14 @@
 import asyncio
 import os
+import signal
 import sqlite3
+import sys
 import tty
 from contextlib import AsyncExitStack, closing
 
 import pytest
 
-from bridge.daemon import publisher, supervisor
+from bridge.daemon import publisher, supervisor, uplink
 from bridge.daemon.database import FILE_NAME, open_database
 from bridge.daemon.embedded import embedded_broker
 from bridge.daemon.jobs import JobQueue
@@ -19,24 +21,17 @@ from tests.support.bench import bench_config, running_bench, running_daemon
 from tests.support.brokers import free_port, mosquitto
 
 
-@pytest.mark.parametrize("clean", [True, False])
-async def test_a_restart_keeps_the_queue_and_selection(tmp_path, monkeypatch, clean):
-    async def nothing(_):
-        pass
-
+async def test_a_restart_keeps_the_queue_and_selection(tmp_path):
     async with (
         mosquitto(tmp_path) as broker,
         simulated_board(tmp_path / "kws"),
         listening(broker) as client,
     ):
         config = bench_config(tmp_path, broker)
-        with monkeypatch.context() as patch:
-            if not clean:  # leaves the store as a killed daemon would
-                patch.setattr(JobQueue, "fail_running", nothing)
-            async with running_daemon(config):
-                await client.run("configure", events=["stall"])
-                await client.start_long_job("long")
-                await client.send("profile", id="next")
+        async with running_daemon(config):
+            await client.run("configure", events=["stall"])
+            await client.start_long_job("long")
+            await client.send("profile", id="next")
         await client.next("state", lambda state: not state["online"])
         async with running_daemon(config):
             assert (await client.outcome("long"))["error"]["code"] == "interrupted"
@@ -151,3 +146,40 @@ async def test_version_fallback_a_taken_port_and_no_broker():
             assert not connection.mqtt5
         assert await refusal(embedded_broker(broker.port)) == "broker_port_taken"
     assert await refusal(connect(broker)) == "no_broker"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+async def test_a_signal_leaves_the_bridge_offline_and_the_job_interrupted(tmp_path, number):
+    async with (
+        mosquitto(tmp_path) as broker,
+        simulated_board(tmp_path / "kws"),
+        listening(broker) as client,
+    ):
+        config = bench_config(tmp_path, broker)
+        flags = ["--name", config.name, "--broker", broker.url, "--state-dir", config.state_dir]
+        daemon = await asyncio.create_subprocess_exec(
+            sys.executable, "-m", "bridge", "serve", "--board", f"kws={tmp_path / 'kws'}", *flags
+        )
+        try:
+            await client.next("kws/state")
+            await client.start_long_job("long")
+        finally:
+            daemon.send_signal(number)
+            assert await daemon.wait() == (0 if number == signal.SIGTERM else -number)
+        await client.next("state", lambda state: not state["online"])
+        async with running_daemon(config):
+            assert (await client.outcome("long"))["error"]["code"] == "interrupted"
+            assert (await client.run("profile"))["status"] == "done"
+        assert sum(status["status"] == "failed" for status in client.on("kws/jobs/long")) == 1
+
+
+async def test_a_namesake_is_named_in_the_log(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(uplink, "FIRST_PAUSE_S", 0.02)
+    async with (
+        mosquitto(tmp_path) as broker,
+        running_daemon(bench_config(tmp_path / "one", broker), wait=False),
+        running_daemon(bench_config(tmp_path / "two", broker), wait=False),
+        asyncio.timeout(20),
+    ):
+        while "Another daemon is probably named bench" not in caplog.text:
+            await asyncio.sleep(0.01)
