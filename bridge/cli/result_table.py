@@ -117,7 +117,10 @@ def _layers(result: Result, width: int) -> list[Text]:
     columns = labels + shown + last
     if last:
         columns.append(_bars(shares, min(width - table_width(columns) - GAP, _WIDE_BAR_WIDTH)))
-    return table(columns, with_total=True)
+    lines = table(columns, with_total=True)
+    if any(layer.inferences is not None for layer in result.layers):
+        lines.append(Text("* ran in only some of the inferences", "dim"))
+    return lines
 
 
 def _counter_tables(result: Result, names: Sequence[str], width: int) -> list[list[Text]]:
@@ -171,7 +174,8 @@ def _labels(result: Result, room: int) -> list[Column]:
 
 
 def _indented_tag(layer: Layer) -> str:
-    return "  " * min(layer.depth, _DEEPEST_INDENT) + layer.tag
+    mark = "" if layer.inferences is None else "*"
+    return "  " * min(layer.depth, _DEEPEST_INDENT) + mark + layer.tag
 
 
 def _numbers(

@@ -67,3 +67,9 @@ def test_text_from_a_board_stays_text():
     shown = text(made_up_result([made_up_layer(tag="[red]\x1b[2J\n:zap:")]))
     assert r"[red]\x1b[2J\n:zap:" in shown
     assert "\x1b" not in shown
+
+
+def test_a_layer_that_ran_only_sometimes_is_marked():
+    shown = text(made_up_result([made_up_layer(0), made_up_layer(1, tag="MUL", inferences=3)]))
+    assert "*MUL" in shown
+    assert "*CONV_2D" not in shown
