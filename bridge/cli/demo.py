@@ -57,7 +57,7 @@ async def _characterize(on_progress: Callable[[JobStatus], None]) -> Result:
     import tempfile
 
     from bridge.client import Client
-    from bridge.daemon.config import load_config
+    from bridge.daemon.config import BoardConfig, Config
     from bridge.daemon.embedded import embedded_broker
     from bridge.daemon.serve import serve
     from bridge.sim import Settings, simulated_board
@@ -67,13 +67,8 @@ async def _characterize(on_progress: Callable[[JobStatus], None]) -> Result:
     with tempfile.TemporaryDirectory(prefix="pmu-bridge-demo-") as folder:
         link, state_dir = Path(folder, _BOARD), Path(folder, "state")
         async with embedded_broker() as broker, simulated_board(link, Settings()):
-            config = load_config(
-                None,
-                name="demo",
-                boards={_BOARD: str(link)},
-                broker=broker.url,
-                state_dir=state_dir,
-            )
+            boards = {_BOARD: BoardConfig(str(link))}
+            config = Config(name="demo", boards=boards, state_dir=state_dir, broker=broker)
             daemon = asyncio.create_task(serve(config))
             try:
                 async with Client(broker, wait_s=_START_S) as client:
