@@ -1,0 +1,126 @@
+/* Measuring one inference.
+ *
+ * Counters run only between hooks. Each stretch is added to the innermost open layer, and a layer
+ * that ends is added to its parent. So a parent includes its children but not their hooks, and a
+ * counter that is zeroed for every stretch has wrapped exactly when its overflow flag says so.
+ */
+#include "pmub_internal.h"
+#ifndef PMUB_DISABLE
+
+#define ALL_WRAPPED ((1u << (PMUB_COLUMNS - 1)) - 1)
+
+static uint32_t tick_at(pmub_agent_t *agent, uint32_t now) {
+    uint32_t ticks = now - agent->last_tick;
+    if (now < agent->last_tick) ticks += agent->config.tick_wrap;
+    agent->last_tick = now;
+    /* Saturating keeps a very long inference from looking like a short one. */
+    agent->elapsed = agent->elapsed + ticks < ticks ? UINT32_MAX : agent->elapsed + ticks;
+    return ticks;
+}
+
+uint32_t pmub_tick(pmub_agent_t *agent) {
+    return tick_at(agent, agent->config.now(agent->config.port_context));
+}
+
+static pmub_row_t *row_of(pmub_agent_t *agent, pmub_event_t event) {
+    return event == PMUB_NO_EVENT ? NULL : &agent->config.layers[event - 1].rows[agent->writing];
+}
+
+static void add(const pmub_agent_t *agent, uint32_t *sum, const uint32_t *part) {
+    sum[PMUB_OVERFLOW] |= part[PMUB_OVERFLOW] & ~PMUB_WRAPPED(PMUB_START);
+    for (uint32_t column = PMUB_ELAPSED; column < PMUB_FIRST_COUNTER + 0u + agent->counting.count;
+         column++) {
+        sum[column] += part[column];
+        if (sum[column] < part[column]) sum[PMUB_OVERFLOW] |= PMUB_WRAPPED(column);
+    }
+}
+
+/* Adds the stretch that ended at `now` to the open layer. The counters have been stopped. */
+static void settle(pmub_agent_t *agent, uint32_t now) {
+    uint32_t stretch[PMUB_COLUMNS] = {0};
+    stretch[PMUB_ELAPSED] = tick_at(agent, now);
+    agent->counters->read(agent, stretch);
+    add(agent, agent->open->columns, stretch);
+}
+
+static void close_open(pmub_agent_t *agent) {
+    pmub_row_t *row = agent->open;
+    if (agent->elapsed == UINT32_MAX) row->columns[PMUB_OVERFLOW] |= PMUB_WRAPPED(PMUB_START);
+    agent->open_event = row->parent;
+    agent->open = row_of(agent, row->parent);
+    if (agent->open) add(agent, agent->open->columns, row->columns);
+}
+
+/* A layer that never ended has no true values, and nor has its parent. */
+static void abandon_open(pmub_agent_t *agent) {
+    agent->open->columns[PMUB_OVERFLOW] = ALL_WRAPPED;
+    close_open(agent);
+}
+
+pmub_event_t pmub_begin(pmub_agent_t *agent, const char *tag) {
+    if (!agent->hooked) return PMUB_NO_EVENT;
+    pmub_event_t event = ++agent->snapshots[agent->writing].seen;
+    if (event > agent->config.capacity) return PMUB_NO_EVENT;
+    pmub_row_t *parent = agent->open;
+    if (parent) {
+        agent->counters->stop(agent);
+        settle(agent, agent->config.now(agent->config.port_context));
+    }
+    pmub_row_t *row = &agent->config.layers[event - 1].rows[agent->writing];
+    memset(row, 0, sizeof *row);
+    row->tag = tag;
+    row->parent = (uint16_t)agent->open_event;
+    row->depth = parent ? (uint8_t)(parent->depth + (parent->depth < UINT8_MAX)) : 0;
+    agent->open = row;
+    agent->open_event = event;
+    /* Starts leave out the time of nested hooks too, so that children lie inside their parent. */
+    uint32_t ticks = pmub_tick(agent);
+    if (parent) agent->in_hooks += ticks;
+    row->columns[PMUB_START] = agent->elapsed - agent->in_hooks;
+    agent->counters->start(agent);
+    return event;
+}
+
+void pmub_end(pmub_agent_t *agent, pmub_event_t event) {
+    if (event == PMUB_NO_EVENT || !agent->open) return;
+    agent->counters->stop(agent);
+    settle(agent, agent->config.now(agent->config.port_context));
+    pmub_event_t ancestor = agent->open_event;
+    while (ancestor > event) ancestor = row_of(agent, ancestor)->parent;
+    if (ancestor == event) {
+        while (agent->open_event != event) abandon_open(agent);
+        close_open(agent);
+    }
+    if (agent->open) {
+        agent->in_hooks += pmub_tick(agent);
+        agent->counters->start(agent);
+    }
+}
+
+static void set_quiet(const pmub_agent_t *agent, bool on) {
+    const pmub_config_t *config = &agent->config;
+    if (on && config->quiet) config->quiet(config->port_context, true);
+    if (agent->run.flags & PMUB_MASK_INTERRUPTS) config->mask_interrupts(config->port_context, on);
+    if (!on && config->quiet) config->quiet(config->port_context, false);
+}
+
+int32_t pmub_infer(pmub_agent_t *agent) {
+    const pmub_config_t *config = &agent->config;
+    pmub_snapshot_t *snapshot = &agent->snapshots[agent->writing];
+    if (config->prepare) config->prepare(config->prepare_context);
+    memset(snapshot, 0, sizeof *snapshot);
+    set_quiet(agent, true);
+    agent->hooked = !(agent->run.flags & PMUB_HOOKS_OFF);
+    pmub_tick(agent);
+    agent->elapsed = agent->in_hooks = 0;
+    int32_t status = config->invoke(config->invoke_context);
+    pmub_tick(agent);
+    snapshot->elapsed = agent->elapsed;
+    agent->hooked = false;
+    if (agent->open) agent->counters->stop(agent);
+    while (agent->open) abandon_open(agent);
+    set_quiet(agent, false);
+    return status;
+}
+
+#endif

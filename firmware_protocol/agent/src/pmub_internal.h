@@ -1,0 +1,116 @@
+/* What the agent's source files share. The protocol's numbers are those of docs/protocol.md. */
+#ifndef PMUB_INTERNAL_H
+#define PMUB_INTERNAL_H
+
+#include <string.h>
+
+#include "pmu_bridge.h"
+
+enum {
+    PMUB_HELLO = 0xA0,
+    PMUB_GET_PROPERTIES,
+    PMUB_GET_DESCRIPTIONS,
+    PMUB_RUN,
+    PMUB_GET_STATUS,
+    PMUB_STOP,
+    PMUB_READ,
+    PMUB_LAST_HOST_TYPE = 0xBF
+};
+enum {
+    PMUB_IDENTITY = 0x80,
+    PMUB_PROPERTIES,
+    PMUB_DESCRIPTIONS,
+    PMUB_STATUS,
+    PMUB_PIECE,
+    PMUB_REFUSED
+};
+typedef enum {
+    PMUB_ACCEPTED,
+    PMUB_UNSUPPORTED,
+    PMUB_MALFORMED,
+    PMUB_NO_SESSION,
+    PMUB_BAD_SELECTION,
+    PMUB_NOT_HELD
+} pmub_refusal_t;
+enum { PMUB_IDLE, PMUB_RUNNING, PMUB_DONE, PMUB_STOPPED, PMUB_FAILED };
+enum { PMUB_MASK_INTERRUPTS = 1, PMUB_HOOKS_OFF = 2 };
+enum { PMUB_KIND_TIMER, PMUB_KIND_CACHE, PMUB_KIND_PMU };
+
+/* A row's columns. Bit n of the first says that column n + 1 is unusable. */
+enum { PMUB_OVERFLOW, PMUB_START, PMUB_ELAPSED, PMUB_CYCLES, PMUB_FIRST_COUNTER };
+#define PMUB_WRAPPED(column) (1u << ((column)-1))
+
+#define PMUB_LONGEST_NAME 63
+
+/* A counter back end. Everything between `start` and `stop` is charged to a layer, so those two do
+ * as little as they can.
+ */
+struct pmub_counters {
+    void (*start)(pmub_agent_t *agent);
+    void (*stop)(pmub_agent_t *agent);
+    /* Fills a row's columns from PMUB_CYCLES on, and PMUB_OVERFLOW, for the last start to stop. */
+    void (*read)(pmub_agent_t *agent, uint32_t *columns);
+    /* Changes nothing if it returns false. Sets `counting`, apart from its `count`. */
+    bool (*select)(pmub_agent_t *agent, const uint16_t *events, uint32_t count, uint32_t wide);
+    uint32_t (*available)(const pmub_agent_t *agent);
+    uint8_t kind;
+};
+
+/* Tests put a model of the hardware behind these. */
+#ifndef PMUB_REGISTER_READ
+#define PMUB_REGISTER_READ(address) (*(volatile uint32_t *)(uintptr_t)(address))
+#define PMUB_REGISTER_WRITE(address, value) (*(volatile uint32_t *)(uintptr_t)(address) = (value))
+#endif
+#define PMUB_DEMCR 0xE000EDFCu
+#define PMUB_DEMCR_TRCENA (1u << 24)
+
+static inline pmub_snapshot_t *pmub_held(pmub_agent_t *agent) {
+    return &agent->snapshots[!agent->writing];
+}
+
+static inline uint32_t pmub_row_count(const pmub_agent_t *agent, const pmub_snapshot_t *snapshot) {
+    return snapshot->seen < agent->config.capacity ? snapshot->seen : agent->config.capacity;
+}
+
+/* pmub_wire.c. A frame is built with pmub_frame, any puts and pmub_send, and leaves by pmub_pump. */
+uint32_t pmub_receive(pmub_wire_t *wire, uint8_t byte); /* a whole frame's size without its CRC */
+void pmub_frame(pmub_wire_t *wire, uint32_t type, uint32_t request, uint32_t nonce);
+void pmub_put(pmub_wire_t *wire, uint32_t value, uint32_t size);
+void pmub_put_varint(pmub_wire_t *wire, uint32_t value);
+void pmub_put_blob(pmub_wire_t *wire, const void *data, uint32_t size);
+void pmub_put_string(pmub_wire_t *wire, const char *text, uint32_t longest);
+void pmub_send(pmub_wire_t *wire);
+bool pmub_pump(pmub_agent_t *agent); /* whether the link took anything */
+uint32_t pmub_get(const uint8_t *bytes, uint32_t size);
+
+static inline bool pmub_fits(const pmub_wire_t *wire, uint32_t more) {
+    return wire->out_size + more + 4 <= PMUB_FRAME_SIZE;
+}
+
+static inline bool pmub_sending(const pmub_wire_t *wire) {
+    return wire->out_ready || wire->chunk_sent < wire->chunk_size;
+}
+
+/* pmub_hooks.c */
+uint32_t pmub_tick(pmub_agent_t *agent); /* ticks since the last call */
+int32_t pmub_infer(pmub_agent_t *agent); /* fills the snapshot `writing` */
+
+/* pmub_pack.c. Builds a piece of the held snapshot, and returns the row after its last. */
+uint32_t pmub_build_piece(pmub_agent_t *agent, uint32_t request, uint32_t base, uint32_t first);
+
+/* pmub_identity.c */
+void pmub_build_identity(pmub_agent_t *agent, uint32_t request);
+void pmub_build_properties(pmub_agent_t *agent, uint32_t request, uint32_t first);
+void pmub_build_descriptions(pmub_agent_t *agent, uint32_t request, uint32_t first);
+
+/* pmub_run.c */
+pmub_refusal_t pmub_start_run(pmub_agent_t *agent, const uint8_t *fields);
+void pmub_stop_run(pmub_agent_t *agent);
+void pmub_build_status(pmub_agent_t *agent, uint32_t request);
+bool pmub_report_run(pmub_agent_t *agent); /* builds the run's next frame, if one is due */
+void pmub_advance_run(pmub_agent_t *agent);
+
+/* pmub_requests.c. Answers the frame in `wire.in`, and returns whether it is part of a job. */
+bool pmub_answer(pmub_agent_t *agent, uint32_t size);
+
+#endif
