@@ -60,12 +60,14 @@ async def measure(
         started=timestamp(started),
         duration_ms=round(1000 * (time.monotonic() - began)),
         warmup=job.warmup,
+        mask_interrupts=job.mask_interrupts,
         event_count=samples.event_count,
         passes=analysis.passes,
         metadata=job.metadata,
         valid=analysis.valid,
         findings=analysis.findings,
         total=analysis.total,
+        inference=analysis.inference,
         layers=analysis.layers,
     )
     return Measurement(result, samples)

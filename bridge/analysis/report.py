@@ -7,12 +7,13 @@ import numpy as np
 
 from bridge.analysis import descriptions, findings
 from bridge.analysis.contradictions import Contradiction, contradictions
+from bridge.analysis.inference import whole_inference
 from bridge.analysis.metrics import MACS, derive, rounded
 from bridge.analysis.statistics import microseconds, number
 from bridge.analysis.table import Table, tabulate
 from bridge.analysis.tree import Node
 from bridge.model.board import Identity
-from bridge.model.result import Finding, Layer, Number, PassSummary, Spread, Total
+from bridge.model.result import Finding, Inference, Layer, Number, PassSummary, Spread, Total
 from bridge.model.samples import CYCLES, ELAPSED, START, Samples
 from firmware_protocol.layers import LayerDescription
 
@@ -23,6 +24,7 @@ Values = dict[str, Number | None]
 class Analysis:
     layers: list[Layer]
     total: Total
+    inference: Inference | None
     findings: list[Finding]  # errors first
     passes: list[PassSummary]
 
@@ -49,6 +51,7 @@ def analyse(samples: Samples, identity: Identity) -> Analysis:
     return Analysis(
         layers=[writer.layer(n, matched.get(n, LayerDescription())) for n in table.tree.nodes],
         total=writer.total(descriptions.total_macs(matched, table.tree) if whole else None),
+        inference=whole_inference(samples),
         findings=sorted(found, key=lambda finding: finding.level != "error"),
         passes=[PassSummary(list(each.counters), len(each.snapshots)) for each in samples.passes],
     )

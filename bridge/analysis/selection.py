@@ -80,6 +80,12 @@ def all_events(identity: Identity) -> list[Event]:
 
 def events_for(job: Measure, identity: Identity, selection: Sequence[str]) -> list[Event]:
     """What a job counts on a board whose configured events are `selection`."""
+    if job.mask_interrupts and "mask_interrupts" not in identity.capabilities:
+        raise UsageError(
+            "unsupported_option",
+            "This firmware cannot mask interrupts. Leave out `mask_interrupts`, or give the "
+            "agent's config a mask_interrupts callback.",
+        )
     if isinstance(job, Characterize):
         return all_events(identity)
     if isinstance(job, Profile) and job.events is not None:

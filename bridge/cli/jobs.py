@@ -62,6 +62,7 @@ def profile(
     ] = None,
     iterations: options.Iterations = DEFAULT_ITERATIONS,
     warmup: options.Warmup = DEFAULT_WARMUP,
+    mask_interrupts: options.MaskInterrupts = False,
     output: options.Output = None,
     as_json: options.Json = False,
     job_id: options.JobId = None,
@@ -76,7 +77,8 @@ def profile(
     """Measure each layer with the selected events, or those given."""
     words = options.split_words(events) if events else None
     fields = _job_fields(job_id, group, metadata, timeout)
-    job = build_command(Profile, events=words, iterations=iterations, warmup=warmup, **fields)
+    fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
+    job = build_command(Profile, events=words, **fields)
     present(_measure(job, output, board, broker, prefix, port, baud), output, as_json)
 
 
@@ -84,6 +86,7 @@ def characterize(
     board: options.OptionalBoard = None,
     iterations: options.Iterations = DEFAULT_ITERATIONS,
     warmup: options.Warmup = DEFAULT_WARMUP,
+    mask_interrupts: options.MaskInterrupts = False,
     output: options.Output = None,
     as_json: options.Json = False,
     job_id: options.JobId = None,
@@ -97,7 +100,8 @@ def characterize(
 ) -> None:
     """Measure each layer with every event that the board has."""
     fields = _job_fields(job_id, group, metadata, timeout)
-    job = build_command(Characterize, iterations=iterations, warmup=warmup, **fields)
+    fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
+    job = build_command(Characterize, **fields)
     present(_measure(job, output, board, broker, prefix, port, baud), output, as_json)
 
 

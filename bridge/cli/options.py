@@ -36,6 +36,9 @@ ShownEvents = Annotated[
 
 Iterations = Annotated[int, Option("--iterations", "-n", help="Measured inferences in each pass.")]
 Warmup = Annotated[int, Option(help="Unmeasured inferences before them.")]
+MaskInterrupts = Annotated[
+    bool, Option("--mask-interrupts", help="Run each inference with interrupts masked.")
+]
 JobId = Annotated[
     str | None,
     Option("--id", help="The job's id. A repeated id never runs twice.", rich_help_panel=_JOB),

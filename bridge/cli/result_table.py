@@ -17,7 +17,7 @@ from bridge.cli.output import (
     table_width,
     wrapped,
 )
-from bridge.model.result import Finding, Layer, Number, Result, ResultBoard, Total
+from bridge.model.result import Finding, Inference, Layer, Number, Result, ResultBoard, Total
 
 _TAG_WIDTH = 26
 _SHORT_TAG_WIDTH = 12
@@ -66,6 +66,7 @@ def _heading(result: Result, width: int) -> list[Text]:
     if not result.valid:
         title.append("  ").append("INVALID", "bold red")
     lines = [title, plain(_board_facts(board)), plain(_job_facts(result))]
+    lines.append(plain(_inference_facts(result.inference)))
     return [part for line in lines if line for part in wrapped(Text(), line, width)]
 
 
@@ -86,6 +87,15 @@ def _job_facts(result: Result) -> str:
         f"medians of {counted(inferences, 'inference')} "
         f"in {counted(len(result.passes), 'pass', 'passes')}, "
         f"{result.duration_ms / 1000:,.1f} s, started {result.started}"
+    )
+
+
+def _inference_facts(inference: Inference | None) -> str:
+    if inference is None or inference.overhead_us is None:
+        return ""
+    return (
+        f"An inference takes {inference.unprofiled_us:,.1f} µs with the hooks off; "
+        f"profiling adds {inference.overhead_us:,.1f} µs"
     )
 
 

@@ -42,6 +42,7 @@ class JobOptions(TypedDict, total=False):
 class MeasureOptions(JobOptions, total=False):
     iterations: int
     warmup: int
+    mask_interrupts: bool
 
 
 class Board:

@@ -36,6 +36,7 @@ class Measure(Job, kw_only=True, frozen=True):
 
     warmup: Annotated[int, Meta(ge=0, le=limits.ITERATIONS)] = DEFAULT_WARMUP
     iterations: Annotated[int, Meta(ge=1, le=limits.ITERATIONS)] = DEFAULT_ITERATIONS
+    mask_interrupts: bool = False
 
 
 class Profile(Measure, kw_only=True, frozen=True):

@@ -59,6 +59,14 @@ class Layer(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     dilation_w: int | None = None
 
 
+class Inference(msgspec.Struct, kw_only=True, frozen=True):
+    """Median times of a whole inference, with what lies between its layers."""
+
+    elapsed_us: Number | None
+    unprofiled_us: Number | None  # with the hooks off
+    overhead_us: Number | None  # the difference: what profiling costs
+
+
 class PassSummary(msgspec.Struct, frozen=True):
     events: list[str]
     iterations: int
@@ -93,6 +101,7 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     started: str
     duration_ms: int
     warmup: int
+    mask_interrupts: bool = False
     event_count: int
     passes: list[PassSummary]
     metadata: dict[str, Any]
@@ -101,4 +110,5 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     valid: bool
     findings: list[Finding]
     total: Total
+    inference: Inference | None = None
     layers: list[Layer]

@@ -46,6 +46,7 @@ class Samples:
     descriptions: tuple[LayerDescription, ...] = ()
     cold: bool = False  # no warm-up preceded the first snapshot
     findings: list[Finding] = field(default_factory=list)  # what only the source could know
+    unprofiled: tuple[int, ...] = ()  # ticks for whole inferences with the hooks off
 
     @property
     def event_count(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from bridge.analysis.plan import PassPlan, plan_passes
-from bridge.drivers.agent.runs import Runner
+from bridge.drivers.agent.runs import NOTHING_COUNTED, Runner
 from bridge.drivers.agent.session import BoardReset, Session, protocol_error
 from bridge.drivers.base import SILENCE_S, LineHandler, Observer
 from bridge.links.base import Link
@@ -21,7 +21,7 @@ from bridge.model.status import Progress
 from firmware_protocol import messages, packing
 from firmware_protocol.catalogue import Event
 from firmware_protocol.layers import LayerDescription
-from firmware_protocol.messages import Capability, Message
+from firmware_protocol.messages import Capability, Message, RunFlag
 
 _COUNTER_KINDS: dict[int, CounterKind] = {
     messages.CounterKind.TIMER: "timer",
@@ -29,6 +29,7 @@ _COUNTER_KINDS: dict[int, CounterKind] = {
     messages.CounterKind.PMU: "pmu",
 }
 _MAX_PROPERTIES = 256
+_UNPROFILED_INFERENCES = 5
 
 
 class _Boot:
@@ -104,15 +105,29 @@ class AgentDriver:
     ) -> Samples:
         plans = plan_passes(events, boot.identity)
         collection = _Collection(job, len(plans), boot.tick_hz, observer)
+        flags = RunFlag.MASK_INTERRUPTS if job.mask_interrupts else RunFlag(0)
         observer.stage("warm_up")
         descriptions = await self._describe(boot)
         if job.warmup:
-            await boot.runner.warm_up(job.warmup, 0, collection.report)
+            await boot.runner.warm_up(job.warmup, flags, collection.report)
         observer.stage("collection")
         for plan in plans:
             collection.passes.append(Pass(_columns(plan, boot.identity)))
-            await boot.runner.measure(plan, 0, job.iterations, collection.keep)
-        return Samples(collection.passes, boot.tick_hz, descriptions, cold=not job.warmup)
+            await boot.runner.measure(plan, flags, job.iterations, collection.keep)
+        unprofiled: list[int] = []
+        await boot.runner.measure(
+            NOTHING_COUNTED,
+            flags | RunFlag.HOOKS_OFF,
+            min(job.iterations, _UNPROFILED_INFERENCES),
+            lambda held: unprofiled.append(held.elapsed),
+        )
+        return Samples(
+            collection.passes,
+            boot.tick_hz,
+            descriptions,
+            cold=not job.warmup,
+            unprofiled=tuple(unprofiled),
+        )
 
 
 class _Collection:

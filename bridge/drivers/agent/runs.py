@@ -17,6 +17,8 @@ _FRUITLESS_RUNS = 20
 _SHORTEST_QUIET_S = 0.5
 _FIRST_QUIET_S = 2.0  # before any inference has shown how long one takes
 
+NOTHING_COUNTED = PassPlan((), 0)
+
 Keep = Callable[[Held], None]
 
 
@@ -31,7 +33,7 @@ class Runner:
         self._longest_gap_s: float | None = None
 
     async def warm_up(self, count: int, flags: int, on_warmed: Callable[[int], None]) -> None:
-        await self._run(PassPlan((), 0), flags, warmup=count, on_warmed=on_warmed)
+        await self._run(NOTHING_COUNTED, flags, warmup=count, on_warmed=on_warmed)
 
     async def measure(self, plan: PassPlan, flags: int, count: int, keep: Keep) -> None:
         fruitless = 0

@@ -1,0 +1,36 @@
+"""The time of a whole inference, with and without the profiler's hooks."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from bridge.analysis.statistics import microseconds
+from bridge.model.result import Inference, Number
+from bridge.model.samples import Samples
+
+_SATURATED = 2**32 - 1
+
+
+def whole_inference(samples: Samples) -> Inference | None:
+    snapshots = (snapshot for each in samples.passes for snapshot in each.snapshots)
+    profiled = _typical([each.elapsed for each in snapshots if each.elapsed is not None])
+    unprofiled = _typical(samples.unprofiled)
+    if profiled is None:
+        return None
+    # With the hooks off the timer is read only twice, so a long inference can hide a wrap.
+    # Hooks never cost a second: a difference that large is one.
+    if unprofiled is not None and profiled - unprofiled > samples.tick_hz:
+        unprofiled = None
+
+    def in_us(ticks: float | None) -> Number | None:
+        return None if ticks is None else microseconds(ticks, samples.tick_hz)
+
+    return Inference(
+        elapsed_us=in_us(profiled),
+        unprofiled_us=in_us(unprofiled),
+        overhead_us=in_us(None if unprofiled is None else profiled - unprofiled),
+    )
+
+
+def _typical(ticks: Sequence[int]) -> float | None:
+    """None if the timer stood still or ran out in any of them."""
+    return None if not ticks or 0 in ticks or _SATURATED in ticks else median(ticks)
