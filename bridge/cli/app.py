@@ -8,7 +8,7 @@ import typer
 from rich.text import Text
 
 from bridge import __version__
-from bridge.cli import bench, catalogue, demo, jobs, results, serve, simulate
+from bridge.cli import bench, catalogue, check, demo, jobs, results, serve, simulate
 from bridge.cli.output import plain, print_json, say
 from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
 
@@ -22,14 +22,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_VERBS: dict[str, list[Callable[..., None]]] = {
-    "Run a bench": [demo.demo, serve.serve, simulate.simulate],
-    "Measure": [jobs.configure, jobs.profile, jobs.characterize, jobs.cancel],
-    "Look": [bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events],
-}
-for panel, verbs in _VERBS.items():
+
+def _add(panel: str, *verbs: Callable[..., None]) -> None:
     for verb in verbs:
         app.command(rich_help_panel=panel)(verb)
+
+
+_add("Run a bench", demo.demo, serve.serve, simulate.simulate)
+_add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
+_add("Look", bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events)
+_add("Firmware", check.check)
 app.command("list", hidden=True)(bench.runs)
 
 

@@ -1,0 +1,122 @@
+"""Whether what a board measures can be believed."""
+
+import time
+
+from bridge.analysis.report import Analysis, analyse
+from bridge.analysis.selection import default_events, resolve_events
+from bridge.drivers.agent.conformance.outcome import Outcome, Verdict, attempt, require
+from bridge.drivers.base import Driver, Observer
+from bridge.model.board import Identity
+from bridge.model.commands import Profile
+from bridge.model.errors import BridgeError
+
+_PATIENCE_S = 8.0
+_PMU_EVENTS = ["cpu_cycles", "inst_retired", "exc_taken"]
+_TOLERANCE = 0.1
+
+
+async def check(driver: Driver) -> list[Outcome]:
+    try:
+        identity = await driver.identify(_PATIENCE_S)
+        began = time.monotonic()
+        analysis = await _profile(driver, identity, mask_interrupts=False)
+        host_seconds = time.monotonic() - began
+    except BridgeError as error:
+        return [Outcome("profile", "fail", error.message)]
+    return [
+        await attempt("identity", _identity(identity)),
+        await attempt("layers", _layers(analysis)),
+        await attempt("timer", _timer(analysis, identity, host_seconds)),
+        await attempt("clock", _clock(analysis, identity)),
+        await attempt("counters", _counters(analysis, identity)),
+        await attempt("quiet", _quiet(analysis)),
+        await attempt("overhead", _overhead(analysis)),
+        await attempt("masking", _masking(driver, identity)),
+    ]
+
+
+async def _profile(driver: Driver, identity: Identity, *, mask_interrupts: bool) -> Analysis:
+    has_pmu = identity.counter_kind == "pmu"
+    events = resolve_events(_PMU_EVENTS) if has_pmu else default_events(identity)
+    job = Profile(iterations=3, warmup=1, mask_interrupts=mask_interrupts)
+    return analyse(await driver.collect(job, events, Observer()), identity)
+
+
+def _heed(analysis: Analysis, *codes: str) -> None:
+    for finding in analysis.findings:
+        if finding.code in codes:
+            raise Verdict("fail" if finding.level == "error" else "warn", finding.message)
+
+
+async def _identity(identity: Identity) -> str:
+    require(identity.uid, "No chip id, so this board is known only by its port.", "warn")
+    require(identity.firmware, "No build id: set image_start and image_end.", "warn")
+    mark = ", simulated" if identity.simulated else ""
+    return f"{identity.chip} {identity.uid}, build {identity.firmware}{mark}"
+
+
+async def _layers(analysis: Analysis) -> str:
+    _heed(analysis, "empty_trace", "truncated", "model_mismatch", "debug_build")
+    table = "no MAC counts" if analysis.total.estimated_macs is None else "with MAC counts"
+    return f"{len(analysis.layers)} layers, {table}"
+
+
+async def _timer(analysis: Analysis, identity: Identity, host_seconds: float) -> str:
+    elapsed_us = analysis.inference and analysis.inference.elapsed_us
+    require(elapsed_us, "The timer stood still. Start the timer that `now` reads.")
+    assert elapsed_us
+    inferences = sum(each.iterations for each in analysis.passes)
+    require(
+        identity.simulated or inferences * elapsed_us / 1e6 <= host_seconds,
+        "The board reports more time than passed on the host: check tick_hz and tick_wrap.",
+    )
+    return f"an inference takes {elapsed_us:,} µs"
+
+
+async def _clock(analysis: Analysis, identity: Identity) -> str:
+    cycles, elapsed_us = analysis.total.cycles, analysis.total.elapsed_us
+    if not (cycles and elapsed_us and identity.clock_hz):
+        raise Verdict("skip", "needs cycles, time and clock_hz")
+    found, said = cycles / elapsed_us, identity.clock_hz / 1e6
+    require(
+        abs(found / said - 1) < _TOLERANCE,
+        f"Cycles and time give {found:.1f} MHz, and clock_hz says {said:g} MHz. Check clock_hz "
+        "and tick_hz, and that the core does not sleep inside a layer.",
+        "warn",
+    )
+    return f"cycles and time give {found:.1f} MHz"
+
+
+async def _counters(analysis: Analysis, identity: Identity) -> str:
+    require(identity.counter_kind != "timer", "this board has only a timer", "skip")
+    _heed(analysis, "dead_timer", "impossible", "overflow")
+    total = analysis.total
+    require(total.cycles, "needs a whole model", "skip")
+    assert total.cycles
+    require(any(total.counters.values()), "Cycles count, and every event stays 0.")
+    if (chained := total.counters.get("ARM_PMU_CPU_CYCLES")) is not None:
+        require(
+            abs(chained / total.cycles - 1) < _TOLERANCE,
+            f"A chained pair counted {chained:,} cycles, and the cycle counter {total.cycles:,}.",
+        )
+    return f"cycles and {len(total.counters)} events count"
+
+
+async def _quiet(analysis: Analysis) -> str:
+    counted = analysis.total.counters.get("ARM_PMU_EXC_TAKEN") is not None
+    require(counted, "needs a PMU that counts", "skip")
+    _heed(analysis, "interrupts")
+    return "no interrupt was taken inside a layer"
+
+
+async def _overhead(analysis: Analysis) -> str:
+    overhead_us = analysis.inference and analysis.inference.overhead_us
+    require(overhead_us is not None, "needs a timer", "skip")
+    return f"the hooks add {overhead_us:,} µs to an inference"
+
+
+async def _masking(driver: Driver, identity: Identity) -> str:
+    require("mask_interrupts" in identity.capabilities, "the config has no callback", "skip")
+    analysis = await _profile(driver, identity, mask_interrupts=True)
+    _heed(analysis, "interrupts")
+    return "inferences run with interrupts masked"

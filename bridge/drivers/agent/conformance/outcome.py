@@ -1,0 +1,40 @@
+"""What one step of a check found."""
+
+from collections.abc import Awaitable
+from typing import Literal
+
+import msgspec
+
+from bridge.model.errors import BridgeError
+from firmware_protocol.messages import Malformed
+
+Status = Literal["pass", "warn", "fail", "skip"]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    name: str
+    status: Status
+    detail: str
+
+
+class Verdict(Exception):
+    """Ends a step with something other than a pass."""
+
+    def __init__(self, status: Status, detail: str) -> None:
+        self.status = status
+        self.detail = detail
+
+
+def require(condition: object, detail: str, otherwise: Status = "fail") -> None:
+    if not condition:
+        raise Verdict(otherwise, detail)
+
+
+async def attempt(name: str, step: Awaitable[str]) -> Outcome:
+    """A step returns what it saw working."""
+    try:
+        return Outcome(name, "pass", await step)
+    except Verdict as verdict:
+        return Outcome(name, verdict.status, verdict.detail)
+    except (BridgeError, Malformed) as error:
+        return Outcome(name, "fail", str(error))
