@@ -1,10 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo demo-qemu bench-agent test lint
 
 demo: .venv/installed
 	@$(BIN)/pmu-bridge demo
+
+demo-qemu: .venv/installed
+	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT INT TERM && \
+		$(BIN)/python examples/qemu/launch.py m55 --link "$$folder/m55" -- \
+		$(BIN)/pmu-bridge demo --port "$$folder/m55"
+
+bench-agent: .venv/installed
+	@$(BIN)/python -m benchmarks.agent_budget
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto

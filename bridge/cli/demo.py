@@ -1,10 +1,12 @@
-"""The verb `demo`: the whole product in one process, with only the board simulated."""
+"""The verb `demo`: the whole product in one process, with a simulated board or one on a port."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Annotated
 
 from rich.text import Text
+from typer import Option
 
 from bridge.cli import options
 from bridge.cli.output import plain, say
@@ -13,8 +15,8 @@ from bridge.formats.files import check_writable
 from bridge.model.result import Result
 from bridge.model.status import JobStatus
 
-_BOARD = "kws"
 _START_S = 30  # generous, for a slow machine's first run
+_PORT_S = 60  # a job waits for a board that is not there, and a demo should not
 
 _NEXT_STEPS = (
     ("pmu-bridge simulate --link /tmp/kws", "a board; leave it running"),
@@ -24,8 +26,13 @@ _NEXT_STEPS = (
     ("pmu-bridge show kws.json -e mve", "see some of them, layer by layer"),
 )
 
+_Port = Annotated[
+    str | None,
+    Option("--port", metavar="PORT", help="Profile the board on this serial port instead."),
+]
 
-def demo(output: options.Output = None, as_json: options.Json = False) -> None:
+
+def demo(port: _Port = None, output: options.Output = None, as_json: options.Json = False) -> None:
     """Characterize a simulated board, through a real bridge."""
     import asyncio
 
@@ -34,15 +41,16 @@ def demo(output: options.Output = None, as_json: options.Json = False) -> None:
     if output is not None:
         check_writable(output)
     if not as_json:
-        path = "client → MQTT broker → bridge → serial port → simulated Apollo510"
-        say(plain(f"Characterizing a keyword spotter: {path}", "dim"), "")
+        job = "Profiling" if port else "Characterizing a keyword spotter"
+        end = port or "serial port → simulated Apollo510"
+        say(plain(f"{job}: client → MQTT broker → bridge → {end}", "dim"), "")
     try:
         with job_bar() as bar:
-            result = asyncio.run(_characterize(bar.status))
+            result = asyncio.run(_measure(port, bar.status))
     except asyncio.CancelledError:  # by SIGTERM
         raise KeyboardInterrupt from None
     present(result, output, as_json)
-    if not as_json:
+    if not as_json and not port:
         width = max(len(command) for command, _ in _NEXT_STEPS)
         steps = [
             Text.assemble(f"  {command:<{width}}  ", (f"# {why}", "dim"))
@@ -51,7 +59,7 @@ def demo(output: options.Output = None, as_json: options.Json = False) -> None:
         say("", Text("Try next:", "bold"), *steps)
 
 
-async def _characterize(on_progress: Callable[[JobStatus], None]) -> Result:
+async def _measure(port: str | None, on_progress: Callable[[JobStatus], None]) -> Result:
     import asyncio
     import signal
     import tempfile
@@ -65,14 +73,19 @@ async def _characterize(on_progress: Callable[[JobStatus], None]) -> Result:
     if task := asyncio.current_task():
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     with tempfile.TemporaryDirectory(prefix="pmu-bridge-demo-") as folder:
-        link, state_dir = Path(folder, _BOARD), Path(folder, "state")
-        async with embedded_broker() as broker, simulated_board(link, Settings()):
-            boards = {_BOARD: BoardConfig(str(link))}
+        name = "board" if port else "kws"
+        link, state_dir = Path(folder, name), Path(folder, "state")
+        simulator = nullcontext() if port else simulated_board(link, Settings())
+        async with embedded_broker() as broker, simulator:
+            boards = {name: BoardConfig(port or str(link))}
             config = Config(name="demo", boards=boards, state_dir=state_dir, broker=broker)
             daemon = asyncio.create_task(serve(config))
             try:
                 async with Client(broker, wait_s=_START_S) as client:
-                    return await client.board(_BOARD).characterize(on_progress=on_progress)
+                    board = client.board(name)
+                    if port:
+                        return await board.profile(on_progress=on_progress, timeout_s=_PORT_S)
+                    return await board.characterize(on_progress=on_progress)
             finally:
                 daemon.cancel()
                 with suppress(asyncio.CancelledError):
