@@ -40,7 +40,9 @@ pmub_error_t pmub_init(pmub_agent_t *agent, const pmub_config_t *config) {
 
 void pmub_set_enabled(pmub_agent_t *agent, bool enabled) {
     agent->enabled = enabled && agent->counters;
-    if (!enabled) pmub_stop_run(agent);
+    if (enabled) return;
+    agent->hooked = false;
+    pmub_stop_run(agent);
 }
 
 static step_t step(pmub_agent_t *agent) {

@@ -110,7 +110,7 @@ int32_t pmub_infer(pmub_agent_t *agent) {
     if (config->prepare) config->prepare(config->prepare_context);
     memset(snapshot, 0, sizeof *snapshot);
     set_quiet(agent, true);
-    agent->hooked = !(agent->run.flags & PMUB_HOOKS_OFF);
+    agent->hooked = agent->enabled && !(agent->run.flags & PMUB_HOOKS_OFF);
     pmub_tick(agent);
     agent->elapsed = agent->in_hooks = 0;
     int32_t status = config->invoke(config->invoke_context);

@@ -91,6 +91,7 @@ void pmub_advance_run(pmub_agent_t *agent) {
     pmub_run_t *run = &agent->run;
     const bool warming = run->warmed < run->warmup;
     run->invoke_status = pmub_infer(agent);
+    if (run->state != PMUB_RUNNING) return; /* switched off meanwhile, so rows are missing */
     if (!warming) hold(agent);
     if (run->invoke_status) {
         run->state = PMUB_FAILED;

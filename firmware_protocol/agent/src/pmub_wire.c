@@ -62,6 +62,7 @@ void pmub_put_blob(pmub_wire_t *wire, const void *data, uint32_t size) {
 void pmub_put_string(pmub_wire_t *wire, const char *text, uint32_t longest) {
     uint32_t size = 0;
     while (text && size < longest && text[size]) size++;
+    while (size && (text[size] & 0xC0) == 0x80) size--; /* cut between UTF-8 characters */
     pmub_put_blob(wire, text, size);
 }
 

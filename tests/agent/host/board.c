@@ -1,0 +1,127 @@
+/* Reads the file $SCRIPT up to "boot", then takes commands on standard input until that closes. */
+#include "board.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "chip.h"
+
+extern const char __executable_start[], etext[];
+
+board_t board;
+pmub_agent_t agent;
+static pmub_config_t config;
+
+uint64_t random_below(uint64_t limit) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return (state >> 24) % limit;
+}
+
+static uint32_t now(void *context) {
+    (void)context;
+    chip_spend(board.timer_cycles);
+    return chip_now();
+}
+
+static void mask_interrupts(void *context, bool on) {
+    (void)context;
+    board.masked = on;
+}
+
+static void prepare(void *context) {
+    (void)context;
+    board.prepared++;
+    chip_spend(board.prepare_cycles);
+    if (!board.wrap_after_cycles) return;
+    const uint64_t lap = chip.tick_wrap ? chip.tick_wrap : 1ull << 32;
+    chip.cycles = lap * (chip.clock_hz / chip.tick_hz) - board.wrap_after_cycles;
+    chip.cycle_counter = 0u - (uint32_t)board.wrap_after_cycles;
+    memset(chip.cache, 0xFF, sizeof chip.cache);
+}
+
+static void report(void) {
+#define PRINT(name) printf(#name "=%" PRIu64 " ", board.name);
+    OBSERVATIONS(PRINT)
+    puts("");
+    fflush(stdout);
+}
+
+static void set_number(const char *name, uint64_t value) {
+#define SET_IN(owner, member) if (!strcmp(name, #member)) { owner.member = value; return; }
+#define SET(member) SET_IN(board, member)
+    SETTINGS(SET)
+    SET_IN(chip, clock_hz) SET_IN(chip, tick_hz) SET_IN(chip, tick_wrap) SET_IN(chip, pmu_counters)
+    fprintf(stderr, "no such setting: %s\n", name);
+    exit(2);
+}
+
+/* Returns false at "boot". */
+static bool obey_line(FILE *input) {
+    char line[4096];
+    if (!fgets(line, sizeof line, input)) exit(0);
+    line[strcspn(line, "\n")] = 0;
+    char *rest = line + strcspn(line, " ");
+    if (*rest) *rest++ = 0;
+    if (!strcmp(line, "boot")) return false;
+    if (!strcmp(line, "report")) {
+        report();
+    } else if (!strcmp(line, "infer")) {
+        model_invoke(NULL);
+    } else if (!strcmp(line, "image")) {
+        config.image_start = (uintptr_t)strdup(rest);
+        config.image_end = config.image_start + strlen(rest);
+    } else if (!model_parse(line, rest, &config)) {
+        set_number(line, strtoull(rest, NULL, 10));
+    }
+    return true;
+}
+
+static void boot(void) {
+    const pmub_counters_t *const counters[] = {NULL, pmub_counters_m4(), pmub_counters_pmu()};
+    config.invoke = model_invoke;
+    config.prepare = prepare;
+    config.capacity = (uint32_t)board.capacity;
+    config.layers = malloc(board.capacity * sizeof *config.layers);
+    config.model = "scripted";
+    link_attach(&config);
+    config.now = now;
+    config.tick_hz = (uint32_t)chip.tick_hz;
+    config.tick_wrap = (uint32_t)chip.tick_wrap;
+    config.mask_interrupts = mask_interrupts;
+    config.counters = counters[board.counter_kind];
+    config.read_cache = chip_read_cache;
+    config.clock_hz = (uint32_t)chip.clock_hz;
+    config.chip = "host";
+    memcpy(config.uid, "host", config.uid_size = 4);
+    config.simulated = true;
+    if (board.used_pmu) chip_use_pmu();
+    if (pmub_init(&agent, &config) != PMUB_OK) abort();
+}
+
+int main(void) {
+    config.image_start = (uintptr_t)__executable_start;
+    config.image_end = (uintptr_t)etext;
+    /* The script is a file of its own, so that commands can be read without a buffer. */
+    FILE *script = fopen(getenv("SCRIPT"), "r");
+    while (obey_line(script)) continue;
+    setvbuf(stdin, NULL, _IONBF, 0);
+    boot();
+    for (;;) {
+        const uint64_t reads_before = board.reads;
+        pmub_set_enabled(&agent, board.enabled);
+        link_stop_dozing();
+        pmub_poll(&agent);
+        board.polls++;
+        if (board.reads - reads_before > board.most_reads_per_poll) {
+            board.most_reads_per_poll = board.reads - reads_before;
+        }
+        const bool listening = board.enabled && !board.stall_after;
+        struct pollfd inputs[] = {{0, POLLIN, 0}, {(int)board.link, POLLIN, 0}};
+        poll(inputs, listening ? 2 : 1, listening && !board.flood ? 100 : 1);
+        if (inputs[0].revents) obey_line(stdin);
+    }
+}

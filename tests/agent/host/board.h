@@ -1,0 +1,33 @@
+/* A board on the host. tests/support/host_agent.py starts it and explains its settings. */
+#ifndef BOARD_H
+#define BOARD_H
+
+#include "pmu_bridge.h"
+
+#define SETTINGS(X)                                                                               \
+    X(link) X(counter_kind) X(capacity) X(enabled) X(used_pmu) X(timer_cycles) X(prepare_cycles)  \
+    X(interrupt_cycles) X(wrap_after_cycles) X(write_size) X(stall_after) X(loss_ppm) X(flood)
+#define OBSERVATIONS(X)                                                                           \
+    X(polls) X(most_reads_per_poll) X(reads) X(written) X(lost) X(inferences) X(prepared)         \
+    X(disturbed) X(masked) X(quiet) X(stray_events)
+#define MEMBER(name) uint64_t name;
+
+typedef struct {
+    SETTINGS(MEMBER)
+    OBSERVATIONS(MEMBER)
+} board_t;
+
+extern board_t board;
+extern pmub_agent_t agent;
+
+uint64_t random_below(uint64_t limit);
+
+/* link.c */
+void link_attach(pmub_config_t *config);
+void link_stop_dozing(void);
+
+/* model.c. Takes one line of the script, and returns whether it was one of the model's. */
+bool model_parse(const char *verb, char *rest, pmub_config_t *config);
+int32_t model_invoke(void *context);
+
+#endif
