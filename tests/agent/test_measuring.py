@@ -1,0 +1,102 @@
+"""The C agent, through the real driver and analysis, reports what its scripted model spent."""
+
+import pytest
+
+from bridge.drivers.base import Observer
+from bridge.measure import measure_port
+from bridge.model.commands import Characterize, Profile
+from firmware_protocol.catalogue import SWEEP
+from firmware_protocol.layers import LayerDescription
+from firmware_protocol.messages import CounterKind
+from tests.support.host_agent import Layer, host_agent, host_board
+
+INSTRUCTIONS = "ARM_PMU_INST_RETIRED"
+
+
+async def profile(port, events=(INSTRUCTIONS,), **options):
+    job = Profile(events=list(events) or None, warmup=1, iterations=2, **options)
+    return await measure_port(job, port, 115200, Observer())
+
+
+async def measured(model, events=(INSTRUCTIONS,), **settings):
+    with host_agent(model, **settings) as port:
+        return await profile(port, events)
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def cycles(result):
+    return [layer.cycles for layer in result.layers]
+
+
+async def test_all_70_events_are_exact_for_300_layers():
+    names = [event.name for event in SWEEP if event.name != "ARM_PMU_CPU_CYCLES"]
+    model = [
+        Layer("ADD", 500_000 + n, {name: 65_000 + 300 * at + n for at, name in enumerate(names)})
+        for n in range(300)
+    ]
+    with host_agent(model, capacity=300, used_pmu=True, timer_cycles=250) as port:
+        result = await measure_port(Characterize(warmup=1, iterations=1), port, 115200, Observer())
+    assert [layer.counters for layer in result.layers] == [
+        {**layer.events, "ARM_PMU_CPU_CYCLES": layer.cycles} for layer in model
+    ]
+
+
+async def test_a_16_bit_counter_overflows_and_never_wraps_silently():
+    model = [Layer("ADD", 250_000, {INSTRUCTIONS: count}) for count in (65_535, 65_536, 80_000)]
+    result = await measured(model, pmu_counters=1)
+    assert [layer.counters[INSTRUCTIONS] for layer in result.layers] == [65_535, None, None]
+    assert "overflow" in codes(result)
+
+
+async def test_a_parent_includes_its_children_but_not_their_hooks():
+    child = Layer("ADD", 100_000, {INSTRUCTIONS: 70_000})
+    model = [Layer("WHILE", 1000, {INSTRUCTIONS: 7}, [child, child])]
+    parent = (await measured(model, used_pmu=True, timer_cycles=500)).layers[0]
+    assert (parent.cycles, parent.counters[INSTRUCTIONS]) == (201_000, 140_007)
+
+
+@pytest.mark.parametrize("kind", [CounterKind.PMU, CounterKind.CACHE])
+async def test_long_layers_and_a_short_one_across_every_wrap(kind):
+    model = [Layer("ADD", 25_000), Layer("ADD", 2**31 + 5), Layer("ADD", 2**32 + 5)]
+    result = await measured(model, (), counter_kind=kind, wrap_after_cycles=10_000)
+    assert cycles(result) == [25_000, 2**31 + 5, None]
+    expected = [layer.cycles / 250 for layer in model]
+    assert [layer.elapsed_us for layer in result.layers] == pytest.approx(expected, abs=1)
+
+
+async def test_one_layer_more_than_capacity():
+    result = await measured([Layer("ADD")] * 5, capacity=4)
+    assert "truncated" in codes(result)
+    assert not result.valid
+
+
+@pytest.mark.parametrize("settings", [{"counter_kind": CounterKind.TIMER}, {"pmu_counters": 0}])
+async def test_times_without_counters(settings):
+    layer = (await measured([Layer("ADD")], (), **settings)).layers[0]
+    assert (layer.elapsed_us, layer.cycles) == (100, None)
+
+
+async def test_null_members_and_a_long_string_cut_between_characters():
+    table = [LayerDescription(estimated_macs=9, mac_equation="µ" * 100)]
+    layer = (await measured([Layer("ADD")], table=table)).layers[0]
+    assert (layer.estimated_macs, layer.mac_equation, layer.stride_h) == (9, "µ" * 31, None)
+
+
+async def test_inferences_are_undisturbed_on_a_slow_link():
+    settings = {"write_size": 3, "interrupt_cycles": 500, "prepare_cycles": 10**6}
+    with host_board([Layer("ADD")], **settings) as board:
+        masked = await profile(board.port, mask_interrupts=True)
+        assert (cycles(masked), masked.inference.elapsed_us) == ([25_000], 100)
+        assert cycles(await profile(board.port)) == [25_500]
+        seen = board.tell()
+    assert (seen.disturbed, seen.masked, seen.prepared) == (0, 0, seen.inferences)
+
+
+@pytest.mark.parametrize(("flood", "reads"), [(False, 1), (True, 256)])
+def test_poll_returns_with_no_host(flood, reads):
+    with host_board(flood=flood) as board:
+        seen = board.tell()
+    assert (seen.most_reads_per_poll, seen.written) == (reads, 0)
