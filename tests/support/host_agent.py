@@ -140,8 +140,8 @@ def host_board(model=SMALL_MODEL, table=(), **settings):
     os.set_blocking(board_end, False)
     values = {"link": board_end, **asdict(Settings(**settings))}
     with (
-        open(board_end, "rb", buffering=0),
-        open(host_end, "rb", buffering=0),
+        os.fdopen(board_end, "rb", buffering=0),
+        os.fdopen(host_end, "rb", buffering=0),
         tempfile.NamedTemporaryFile("w", encoding="utf-8") as script,
     ):
         script.write("\n".join([*_assignments(values), *_steps(model), *_cells(table), "boot\n"]))
