@@ -14,9 +14,9 @@ typedef enum { PMUB_LINK_UART, PMUB_LINK_USB_CDC, PMUB_LINK_USB_VENDOR } pmub_li
 typedef struct {
     volatile uint8_t received[256]; /* a ring, which the two indices wrap around by overflowing */
     volatile uint8_t received_in, received_out;
-    uint8_t cdc_in[512], cdc_out[512];
+    uint8_t cdc_in[2048]; /* TinyUSB accepts nothing unless 1024 bytes of this are free */
+    uint8_t cdc_out[512];
     uint32_t primask;
-    uint8_t paused_interrupts;
 } pmub_neuralspot_t;
 
 /* Starts the link and a timer, and fills the config's link and chip members, leaving the
