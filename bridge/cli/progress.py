@@ -37,7 +37,9 @@ class JobBar(Observer):
 
     def log(self, level: LogLevel, message: str) -> None:
         if level in ("warning", "error"):
-            self._display.console.print(plain(f"{level}: {message}", "yellow"))
+            self._display.console.print(plain(f"{level}: {message}", "yellow"), soft_wrap=True)
+        elif level == "info":  # a local job says nothing at this level but the board's printf
+            self._display.console.print(plain(f"board: {message}", "dim"), soft_wrap=True)
 
 
 @contextmanager

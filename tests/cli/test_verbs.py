@@ -11,7 +11,7 @@ import pytest
 from bridge import __version__
 from bridge.cli import main
 from bridge.client import Client, JobError, load_result, save_result
-from bridge.sim import Settings, simulated_board
+from bridge.sim import Faults, Settings, simulated_board
 from tests.support.bench import running_bench
 from tests.support.brokers import free_port
 from tests.support.results import made_up_result
@@ -142,3 +142,12 @@ def test_the_demo_measures_everything_and_leaves_nothing(tmp_path):
     assert result["board"]["simulated"]
     assert [len(layer["counters"]) for layer in result["layers"]] == [70] * 13
     assert list(tmp_path.iterdir()) == []
+
+
+async def test_a_direct_job_shows_what_the_board_prints(tmp_path, capsys):
+    async with simulated_board(tmp_path / "kws", Settings(faults=Faults(chatter=1))):
+        line = ["profile", "--port", str(tmp_path / "kws"), "-n", "1", "--json"]
+        assert await asyncio.to_thread(main, line) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["valid"]
+    assert err.startswith("board: ")
