@@ -74,8 +74,10 @@ class Exchange:
         """The outcome, or the error with which the job ended."""
         assert self.outcome is not None
         status, error = self.outcome.status, self.outcome.error
-        if error is not None or status != "done":
+        if status != "done":
             raise _as_error(error or Problem(status, f"The job {self._job} {status}."), JobError)
+        if error is not None:  # the broker refused the result, which is no fault of the job
+            raise Unavailable(error.code, error.message)
         return self.outcome
 
     async def _converse(self, on_progress: OnProgress | None) -> None:

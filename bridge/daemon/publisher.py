@@ -13,7 +13,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from bridge.daemon.store import Store, Unpublished
-from bridge.model.errors import Unavailable
+from bridge.model.errors import Problem, Unavailable
 from bridge.model.status import BridgeState
 from bridge.mqtt.connection import IN_FLIGHT, Connection, Message, Refused
 from bridge.mqtt.topics import Topics
@@ -124,7 +124,7 @@ class Publisher:
         if result := await self._store.result(item.board, status.id):
             refusal = await self._publish(connection, Message(topics.result(status.id), result))
         if refusal:  # say so, or the client would wait for a result that is not coming
-            status = replace(status, result=None, error=refusal.problem)
+            status = replace(status, result=None, error=_undelivered(refusal))
         outcome = Message(topics.job(status.id), json.encode(status))
         if await self._publish(connection, outcome) or refusal:
             self._refused.add(_key(item))
@@ -155,6 +155,14 @@ class Publisher:
         if count:
             self._state = replace(self._state, dropped=self._state.dropped + count)
             self.retain(self._topics.state, self._state)
+
+
+def _undelivered(refusal: Refused) -> Problem:
+    return Problem(
+        refusal.code,
+        f"The job is done and its result is stored, but not delivered. {refusal.message} "
+        "Then `fetch` the job: it need not run again.",
+    )
 
 
 def _cost(message: Message) -> int:

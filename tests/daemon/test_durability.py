@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
+from bridge.client import Client
 from bridge.daemon import publisher, supervisor, uplink
 from bridge.daemon.database import FILE_NAME, open_database
 from bridge.daemon.embedded import embedded_broker
@@ -86,6 +87,10 @@ async def test_a_refused_result_is_reported_and_blocks_nothing(tmp_path, code):
         outcome = await client.run("characterize", id="a", iterations=1)
         assert (outcome["error"]["code"], outcome.get("result")) == (code, None)
         assert (await client.run("configure", events=["stall"]))["status"] == "done"
+        async with Client(broker) as python:
+            with pytest.raises(Unavailable, match=r"is stored.*`fetch`") as raised:
+                await python.board("kws").fetch("a")
+        assert raised.value.code == code
 
 
 async def test_events_past_the_bound_are_dropped_and_counted(tmp_path, monkeypatch):
