@@ -40,8 +40,7 @@ class Commands:
 
     async def submit(self, message: Message) -> None:
         """Hands a message to `run`, so that losing the broker never cuts a command short."""
-        if message.payload:  # an empty one only clears a retained message
-            await self._inbox.put(message)
+        await self._inbox.put(message)
 
     async def run(self) -> NoReturn:
         """One at a time, so that jobs queue in the order sent and an id cannot race itself."""
@@ -50,9 +49,16 @@ class Commands:
 
     async def _handle(self, message: Message) -> None:
         topic = parse_topic(message.topic, self._topics.prefix)
-        if topic is None or topic.board is None or topic.key is None:
+        if topic is None or topic.board is None:
             return
-        reply = Reply(id=id_in(message.payload) or new_id(), command=topic.key, status="ok")
+        name = topic.key or ""
+        if not message.payload:
+            # It clears a retained command, and MQTT 3.1.1 hides the flag that would say so.
+            if not message.retain:
+                text = f"Ignored an empty message to {name[:64]!r}. To run a command, send {{}}."
+                self._warn(topic.board, text)
+            return
+        reply = Reply(id=id_in(message.payload) or new_id(), command=name, status="ok")
         try:
             queue = self._queue_of(topic.board)
             if message.retain:
@@ -61,7 +67,7 @@ class Commands:
                     "A retained command would run at every connection. Send it without the retain "
                     f"flag, and clear this one: mosquitto_pub -r -n -t {message.topic}",
                 )
-            await self._obey(queue, parse_command(topic.key, message.payload), reply)
+            await self._obey(queue, parse_command(name, message.payload), reply)
         except BridgeError as error:
             self._reject(topic.board, reply, error.problem)
         except Exception as error:
@@ -137,7 +143,9 @@ class Commands:
 
     def _reject(self, board: str, reply: Reply, problem: Problem) -> None:
         self._reply(board, replace(reply, status="rejected", error=problem))
-        text = f"Rejected {reply.command[:64]!r} ({reply.id}): {problem.message}"
+        self._warn(board, f"Rejected {reply.command[:64]!r} ({reply.id}): {problem.message}")
+
+    def _warn(self, board: str, text: str) -> None:
         if queue := self._queues.get(board):
             queue.board.log("warning", text)
         else:

@@ -40,7 +40,7 @@ class Uplink:
             try:
                 will = self._publisher.will
                 async with connect(self._broker, client_id=client_id, will=will) as connection:
-                    await connection.subscribe(self._topics.board(ANY).command(ANY))
+                    await connection.subscribe(self._topics.board(ANY).commands)
                     log.info("Connected to the broker at %s.", self._broker)
                     self.connected, last_complaint = True, ""
                     await race(self._publisher.run(connection), self._listen(connection))

@@ -43,6 +43,11 @@ class BoardTopics:
     def log(self) -> str:
         return f"{self.root}/log"
 
+    @property
+    def commands(self) -> str:
+        """Also matches a command's topic with a level too few or too many, to reject it."""
+        return f"{self.root}/cmd/#"
+
     def command(self, name: str) -> str:
         return f"{self.root}/cmd/{name}"
 

@@ -22,6 +22,7 @@ BAD_COMMANDS = [
     ("configure", b'{"events": [1]}', "bad_field", "`events[0]`"),
     ("configure", b'{"events": ["INST_RETIRD"]}', "unknown_event", "INST_RETIRED?"),
     ("characterise", b"{}", "unknown_command", "Did you mean characterize?"),
+    ("profile/", b"{}", "unknown_command", "Did you mean profile?"),
     ("cancel", b'{"job": "none"}', "unknown_job", "none"),
     ("fetch", b'{"job": "none"}', "unknown_job", "none"),
 ]
