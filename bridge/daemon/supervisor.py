@@ -15,7 +15,7 @@ from bridge.daemon.reporter import EventStream, Reporter
 from bridge.drivers.base import Driver
 from bridge.drivers.connect import connect
 from bridge.measure import Measurement, measure
-from bridge.model.board import Identity
+from bridge.model.board import Identity, LinkErrors
 from bridge.model.commands import Configure, Measure
 from bridge.model.errors import BridgeError, Problem, Unavailable
 
@@ -98,14 +98,27 @@ class Supervisor:
         assert isinstance(job, Measure)
         stream = EventStream(board, self._publisher, ticket.id, identity)
         reporter = Reporter(self._queue, ticket, stream)
+        link_before = replace(board.link)
         try:
             result, samples = await measure(
                 job, board.name, driver, identity, board.selection, reporter
             )
         finally:
             stream.flush()
+            _report_line_faults(reporter, link_before, board.link)
         destinations = [board.topics.result(ticket.id)]
         return Measurement(replace(result, destinations=destinations, log=reporter.kept), samples)
+
+
+def _report_line_faults(reporter: Reporter, before: LinkErrors, after: LinkErrors) -> None:
+    damaged = after.damaged_frames - before.damaged_frames
+    lost = after.lost_snapshots - before.lost_snapshots
+    if damaged or lost:
+        reporter.log(
+            "warning",
+            f"The serial line had faults (damaged frames: {damaged}, lost snapshots: {lost}). "
+            "Damaged data is never used. Check the cable, or lower the baud rate.",
+        )
 
 
 def _problem(error: Exception) -> Problem:
