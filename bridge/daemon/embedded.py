@@ -12,8 +12,19 @@ from bridge.mqtt.address import LOOPBACK, Broker
 async def embedded_broker(port: int = 0) -> AsyncIterator[Broker]:
     """Port 0 takes any free port."""
     # Imported here, since it is slow to load and a daemon with its own broker never needs it.
-    from amqtt.broker import Broker as Server
+    from amqtt.broker import Broker as Amqtt
     from amqtt.errors import BrokerError
+    from amqtt.session import Session
+
+    class Server(Amqtt):  # type: ignore[misc]
+        async def _publish_retained_messages_for_subscription(
+            self, subscription: tuple[str, int], session: Session
+        ) -> None:
+            # amqtt calls this for a new client with every other client's filter too. That sends
+            # it strays, and drops its connection if anyone subscribes meanwhile.
+            subscribers = self._subscriptions.get(subscription[0], ())
+            if any(each.client_id == session.client_id for each, _ in subscribers):
+                await super()._publish_retained_messages_for_subscription(subscription, session)
 
     for library in ("amqtt", "transitions"):
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -82,7 +82,7 @@ class _Client(aiomqtt.Client):
         self.max_packet_bytes = getattr(properties, "MaximumPacketSize", _MAX_PACKET_BYTES)
         super()._on_connect(client, userdata, flags, reason, properties)
 
-    def _on_disconnect(self, *arguments: Any) -> None:  # type: ignore[override]
+    def _on_disconnect(self, *arguments: Any) -> None:
         if not self._connected.done():
             self._connected.set_exception(aiomqtt.MqttError("it closed the connection"))
         super()._on_disconnect(*arguments)
