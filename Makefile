@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	@$(BIN)/pmu-bridge demo
+	@echo "First, in each terminal: . .venv/bin/activate"
 
 demo-qemu: .venv/installed
 	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT INT TERM && \

@@ -12,14 +12,13 @@ from bridge.daemon.jobs import JobQueue, Ticket
 from bridge.daemon.publisher import Publisher
 from bridge.drivers.base import Observer
 from bridge.model.board import Identity
-from bridge.model.result import LogLevel, LogLine, ResultBoard
+from bridge.model.result import LogLevel, ResultBoard
 from bridge.model.samples import Snapshot
-from bridge.model.status import EventBatch, Progress, Stage, timestamp
+from bridge.model.status import EventBatch, Progress, Stage
 
 BATCH_EVENTS = 256
 BATCH_DELAY_S = 0.1
 PROGRESS_INTERVAL_S = 0.1
-RESULT_LOG_LINES = 100
 
 
 class EventStream:
@@ -69,15 +68,6 @@ class Reporter(Observer):
         self._ticket = ticket
         self._events = events
         self._next_progress = 0.0
-        self._kept: list[LogLine] = []
-        self._left_out = 0
-
-    @property
-    def kept(self) -> list[LogLine]:
-        """The warnings and errors, for the result."""
-        if not self._left_out:
-            return self._kept
-        return [*self._kept, self._line("warning", f"{self._left_out} more lines were left out.")]
 
     def stage(self, stage: Stage) -> None:
         self._events.flush()
@@ -96,13 +86,3 @@ class Reporter(Observer):
 
     def log(self, level: LogLevel, message: str) -> None:
         self._queue.board.log(level, message, self._ticket.id)
-        if level not in ("warning", "error"):
-            return
-        if len(self._kept) < RESULT_LOG_LINES:
-            self._kept.append(self._line(level, message))
-        else:
-            self._left_out += 1
-
-    def _line(self, level: LogLevel, message: str) -> LogLine:
-        now = timestamp(time.time())
-        return LogLine(time=now, level=level, message=message, job=self._ticket.id)

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import msgspec
 
 from bridge.analysis.plan import PassPlan, plan_passes
-from bridge.drivers.agent.runs import NOTHING_COUNTED, Runner
+from bridge.drivers.agent.runs import NOTHING_COUNTED, InferenceFailed, Runner
 from bridge.drivers.agent.session import BoardReset, Session, protocol_error
 from bridge.drivers.base import SILENCE_S, LineHandler, Observer
 from bridge.links.base import Link
@@ -58,13 +59,21 @@ class AgentDriver:
 
     async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
         assert self._boot, "identify comes first"
+        before = msgspec.structs.replace(self.session.errors)
+        self._boot.runner.on_silence = partial(observer.log, "warning")
         try:
             return await self._collect(self._boot, job, events, observer)
+        except InferenceFailed as failure:
+            properties = (await self._refresh(self._boot, SILENCE_S)).properties
+            reason = properties.get("error", "The board's log may say why.")
+            raise JobError(failure.code, f"{failure.message} {reason}") from None
         except messages.Malformed as error:
             raise protocol_error(error) from error
         except (asyncio.CancelledError, JobError):
             self.session.send(messages.STOP)  # if it is lost, the run ends by itself
             raise
+        finally:
+            _report_line_faults(observer, before, self.session.errors)
 
     async def wait_lost(self) -> NoReturn:
         await self.session.wait_lost()
@@ -167,6 +176,17 @@ class _Collection:
         current.snapshots.append(snapshot)
         self._observer.snapshot(current.columns, snapshot, self._tick_hz)
         self.report(self._done)
+
+
+def _report_line_faults(observer: Observer, before: LinkErrors, after: LinkErrors) -> None:
+    damaged = after.damaged_frames - before.damaged_frames
+    lost = after.lost_snapshots - before.lost_snapshots
+    if damaged or lost:
+        observer.log(
+            "warning",
+            f"The serial line had faults (damaged frames: {damaged}, lost snapshots: {lost}). "
+            "Damaged data is never used. Check the cable, or lower the baud rate.",
+        )
 
 
 def _columns(plan: PassPlan, identity: Identity) -> tuple[str, ...]:

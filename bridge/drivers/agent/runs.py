@@ -15,11 +15,17 @@ from firmware_protocol.packing import Assembler, Held
 _LONGEST_RUN = 256
 _FRUITLESS_RUNS = 20
 _SHORTEST_QUIET_S = 0.5
+_WORRYING_S = 10.0
 _FIRST_QUIET_S = 2.0  # before any inference has shown how long one takes
 
 NOTHING_COUNTED = PassPlan((), 0)
 
 Keep = Callable[[Held], None]
+
+
+class InferenceFailed(JobError):
+    def __init__(self, status: int) -> None:
+        super().__init__("inference_failed", f"The model's invoke returned status {status}.")
 
 
 class Runner:
@@ -30,6 +36,7 @@ class Runner:
         self._assembler = Assembler(capacity)
         self._number = 0
         self._length = 1
+        self.on_silence: Callable[[str], None] = lambda _: None
         self._longest_gap_s: float | None = None
 
     async def warm_up(self, count: int, flags: int, on_warmed: Callable[[int], None]) -> None:
@@ -82,6 +89,7 @@ class Runner:
         busy_since = None  # when the board began its current inference, if we know
         quiet_s = max(self._quiet_s(), session.retry_s)
         disturbed = False  # whether we spoke while the coming snapshot may have been measured
+        warned = False
         kept = 0
 
         def take(piece: Any) -> None:
@@ -99,6 +107,12 @@ class Runner:
             if heard is None:
                 if now() >= heard_at + SILENCE_S:
                     raise unresponsive(SILENCE_S)
+                if not warned and now() > heard_at + _WORRYING_S:
+                    warned = True
+                    self.on_silence(
+                        f"The board has been silent for {now() - heard_at:.0f} s. An inference "
+                        f"may take up to {SILENCE_S:.0f} s before it counts as hung."
+                    )
                 # Repeating it starts the run if it was lost, and otherwise asks how it is going.
                 request = session.send(messages.RUN, **order)
                 session.errors.retries += 1
@@ -124,7 +138,7 @@ class Runner:
                 if heard.request == request and not (fields.warmed or fields.measured):
                     disturbed, busy_since = False, heard_at  # it is only now starting
             elif fields.state == RunState.FAILED:
-                raise _inference_failed(fields.invoke_status)
+                raise InferenceFailed(fields.invoke_status)
             else:
                 if fields.measured:
                     await self._repair(fields.held, take)
@@ -150,10 +164,3 @@ class Runner:
     def _quiet_s(self) -> float:
         gap = self._longest_gap_s
         return _FIRST_QUIET_S if gap is None else max(4 * gap, _SHORTEST_QUIET_S)
-
-
-def _inference_failed(status: int) -> JobError:
-    return JobError(
-        "inference_failed",
-        f"The model's invoke returned status {status}. The board's log may say why.",
-    )

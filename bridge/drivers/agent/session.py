@@ -14,7 +14,7 @@ from firmware_protocol import framing, messages
 from firmware_protocol.messages import Message, Refusal
 
 _SHORTEST_RETRY_S = 0.1
-_LONGEST_RETRY_S = 2.0
+_LONGEST_RETRY_S = 1.0
 _INBOX_FRAMES = 8192  # more than one read of the port can hold
 
 
