@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from bridge.drivers.agent.driver import AgentDriver
 from bridge.drivers.base import Driver, LineHandler
-from bridge.links.serial_port import open_serial
+from bridge.links.ports import open_link
 from bridge.model.board import LinkErrors
 
 
@@ -14,5 +14,5 @@ async def connect(
     port: str, baud: int, errors: LinkErrors, on_line: LineHandler
 ) -> AsyncIterator[Driver]:
     """Opens the port. `errors` is counted up, and `on_line` gets what the board prints."""
-    async with open_serial(port, baud) as link:
+    async with open_link(port, baud) as link:
         yield AgentDriver(link, errors, on_line)

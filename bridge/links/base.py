@@ -5,6 +5,8 @@ from typing import Protocol
 
 from bridge.model.errors import Unavailable
 
+WRITE_BACKLOG = 64 * 1024  # past it, writes are lost
+
 
 class Link(Protocol):
     def listen(

@@ -2,16 +2,21 @@
 
 import asyncio
 import errno
+import fcntl
 import os
+import termios
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 import serial
 
-from bridge.links.base import Link, link_lost
+from bridge.links.base import WRITE_BACKLOG, Link, link_lost
+from bridge.links.discovery import canonical, holders
 from bridge.model.errors import Unavailable
 
 _READ_SIZE = 65536
+# A J-Link's virtual port corrupts writes above 64 bytes, and a full USB packet can stall.
+_WRITE_SIZE = 63
 
 
 @asynccontextmanager
@@ -28,10 +33,37 @@ async def open_serial(port: str, baud: int) -> AsyncIterator[Link]:
 
 
 def _open(port: str, baud: int) -> serial.Serial:
+    if rivals := holders(port):  # most terminal programs take no lock
+        raise _busy(port, ", ".join(rivals))
     try:
-        return serial.Serial(port, baud, timeout=0, exclusive=True)
-    except (OSError, ValueError) as error:
+        device = _Serial(port, baud, timeout=0, exclusive=True)
+    except (OSError, ValueError, termios.error) as error:
         raise _explain(port, error) from error
+    # A pty would stay locked after our death, since its far end keeps it open.
+    if not canonical(port).startswith("/dev/pts/"):
+        with suppress(OSError):
+            fcntl.ioctl(device.fileno(), termios.TIOCEXCL)
+    return device
+
+
+class _Serial(serial.Serial):
+    """Raises DTR at each opening, as some boards need, and carries on where a port refuses."""
+
+    def _update_dtr_state(self) -> None:
+        with suppress(OSError):
+            super()._update_dtr_state()  # type: ignore[misc]
+
+    def _update_rts_state(self) -> None:
+        with suppress(OSError):
+            super()._update_rts_state()  # type: ignore[misc]
+
+
+def _busy(port: str, rival: str) -> Unavailable:
+    return Unavailable(
+        "port_busy",
+        f"{port} is busy: {rival} has it open. Close that program, or if it is a pmu-bridge "
+        "daemon, use the board through the daemon.",
+    )
 
 
 def _explain(port: str, error: Exception) -> Unavailable:
@@ -49,12 +81,11 @@ def _explain(port: str, error: Exception) -> Unavailable:
                 "(sudo usermod -aG dialout USER) and log in again.",
             )
         case errno.EBUSY | errno.EWOULDBLOCK:
-            return Unavailable(
-                "port_busy",
-                f"{port} is busy: another program has it open. Close that program, or if it is "
-                "a pmu-bridge daemon, use the board through the daemon.",
-            )
-    return Unavailable("bad_port", f"Cannot use {port} as a serial port: {error}")
+            return _busy(port, "another program")
+    return Unavailable(
+        "bad_port",
+        f"Cannot use {port} as a serial port ({error}). `pmu-bridge doctor` lists ports.",
+    )
 
 
 class _SerialLink:
@@ -63,6 +94,7 @@ class _SerialLink:
         self._descriptor = descriptor
         self._loop = asyncio.get_running_loop()
         self._open = True
+        self._unsent = bytearray()
 
     def listen(
         self, on_data: Callable[[bytes], None], on_lost: Callable[[Unavailable], None]
@@ -84,12 +116,23 @@ class _SerialLink:
         self._loop.add_reader(self._descriptor, readable)
 
     def write(self, data: bytes) -> None:
-        # A full buffer shows as a retry, and a dead port shows on the reading side.
-        if self._open:
-            with suppress(OSError):
-                os.write(self._descriptor, data)
+        if self._open and len(self._unsent) < WRITE_BACKLOG:
+            self._unsent += data
+            self._flush()
+
+    def _flush(self) -> None:
+        try:
+            while self._unsent:
+                del self._unsent[: os.write(self._descriptor, self._unsent[:_WRITE_SIZE])]
+        except BlockingIOError:
+            self._loop.add_writer(self._descriptor, self._flush)
+            return
+        except OSError:
+            self._unsent.clear()  # a dead port shows on the reading side
+        self._loop.remove_writer(self._descriptor)
 
     def stop(self) -> None:
         if self._open:
             self._open = False
             self._loop.remove_reader(self._descriptor)
+            self._loop.remove_writer(self._descriptor)

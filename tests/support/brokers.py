@@ -18,26 +18,43 @@ def free_port():
         return probe.getsockname()[1]
 
 
+async def wait_for_listener(port, process):
+    async with asyncio.timeout(10):
+        while not _listening(port):
+            assert process.poll() is None, f"{process.args[0]} did not start"
+            await asyncio.sleep(0.01)
+
+
 @asynccontextmanager
-async def mosquitto(folder, port=None, settings=""):
-    """`settings` are more lines for its config file."""
-    port = port or free_port()
+async def started_mosquitto(folder, port, config_text):
     config = folder / f"mosquitto-{port}.conf"
-    # `user root` only stops a Mosquitto started by root from giving up its access to the folder.
-    config.write_text(
-        f"listener {port} {LOOPBACK}\nallow_anonymous true\nset_tcp_nodelay true\n"
-        f"user root\nlog_dest none\n{settings}\n"
-    )
+    config.write_text(config_text)
     process = subprocess.Popen([require("mosquitto"), "-c", config])
     try:
-        async with asyncio.timeout(10):
-            while not _listening(port):
-                assert process.poll() is None, "Mosquitto did not start"
-                await asyncio.sleep(0.01)
-        yield Broker(LOOPBACK, port)
+        await wait_for_listener(port, process)
+        yield process
     finally:
         process.kill()
         process.wait()
+
+
+@asynccontextmanager
+async def mosquitto_process(folder, port=None, settings=""):
+    """`settings` are more lines for its config file."""
+    port = port or free_port()
+    # `user root` only stops a Mosquitto started by root from giving up its access to the folder.
+    text = (
+        f"listener {port} {LOOPBACK}\nallow_anonymous true\nset_tcp_nodelay true\n"
+        f"user root\nlog_dest none\n{settings}\n"
+    )
+    async with started_mosquitto(folder, port, text) as process:
+        yield Broker(LOOPBACK, port), process
+
+
+@asynccontextmanager
+async def mosquitto(folder, port=None, settings=""):
+    async with mosquitto_process(folder, port, settings) as (broker, _):
+        yield broker
 
 
 def running_broker(kind, folder):

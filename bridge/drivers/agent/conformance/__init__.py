@@ -1,17 +1,16 @@
 """Tells someone who ports the agent what works and what does not."""
 
 from bridge.drivers.agent.conformance import measuring, wire
-from bridge.drivers.agent.conformance.outcome import Outcome, attempt
 from bridge.drivers.agent.conformance.probe import Probe
+from bridge.drivers.agent.conformance.verdict import attempt
 from bridge.drivers.connect import connect
-from bridge.links.serial_port import open_serial
+from bridge.links.ports import open_link
 from bridge.model.board import LinkErrors
-
-__all__ = ["Outcome", "check"]
+from bridge.model.outcome import Outcome
 
 
 async def check(port: str, baud: int) -> list[Outcome]:
-    async with open_serial(port, baud) as link:
+    async with open_link(port, baud) as link:
         probe = Probe(link)
         outcomes = [await attempt("hello", wire.hello(probe))]
         if outcomes[0].status == "fail":

@@ -4,11 +4,12 @@ import time
 
 from bridge.analysis.report import Analysis, analyse
 from bridge.analysis.selection import default_events, resolve_events
-from bridge.drivers.agent.conformance.outcome import Outcome, Verdict, attempt, require
+from bridge.drivers.agent.conformance.verdict import Verdict, attempt, require
 from bridge.drivers.base import Driver, Observer
 from bridge.model.board import Identity
 from bridge.model.commands import Profile
 from bridge.model.errors import BridgeError
+from bridge.model.outcome import Outcome
 
 _PATIENCE_S = 8.0
 _PMU_EVENTS = ["cpu_cycles", "inst_retired", "exc_taken"]

@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 from typing import Any
 
-from bridge.drivers.agent.conformance.outcome import Verdict, require
+from bridge.drivers.agent.conformance.verdict import Verdict, require
 from bridge.drivers.agent.session import Heard
 from bridge.drivers.base import SILENCE_S
 from bridge.links.base import Link

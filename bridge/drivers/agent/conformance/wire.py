@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bridge.drivers.agent.conformance.outcome import require
 from bridge.drivers.agent.conformance.probe import Probe
+from bridge.drivers.agent.conformance.verdict import require
 from firmware_protocol import framing, messages
 from firmware_protocol.framing import Frame
 from firmware_protocol.messages import Refusal, RunState

@@ -1,20 +1,10 @@
-"""What one step of a check found."""
+"""How a step of the check ends."""
 
 from collections.abc import Awaitable
-from typing import Literal
-
-import msgspec
 
 from bridge.model.errors import BridgeError
+from bridge.model.outcome import Outcome, Status
 from firmware_protocol.messages import Malformed
-
-Status = Literal["pass", "warn", "fail", "skip"]
-
-
-class Outcome(msgspec.Struct, frozen=True):
-    name: str
-    status: Status
-    detail: str
 
 
 class Verdict(Exception):

@@ -1,0 +1,93 @@
+"""Finds ports, and who holds them, from Linux's /sys and /proc. Nothing here opens one."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+SOCKET_SCHEME = "socket://"
+USB_SCHEME = "usb:"
+USB_DEVICES = Path("/sys/bus/usb/devices")
+
+
+class FoundPort(NamedTuple):
+    port: str
+    usb_path: str = ""  # the physical place, such as 1-1.4
+    serial: str = ""
+
+    @property
+    def placeholders(self) -> dict[str, str]:
+        """What an operator's command can name as `{key}`."""
+        # A device chooses its own serial, which must not pass for an option or a path.
+        serial = re.sub(r"[^A-Za-z0-9]", "_", self.serial)
+        return {"port": self.port, "usb_path": self.usb_path, "serial": serial}
+
+
+class UsbDevice(NamedTuple):
+    path: str
+    ids: str  # VID:PID
+
+    def attribute(self, name: str) -> str:
+        try:
+            return (USB_DEVICES / self.path / name).read_text(errors="replace").strip()
+        except OSError:
+            return ""
+
+    @property
+    def ttys(self) -> list[str]:
+        interfaces = USB_DEVICES / self.path
+        found = [*interfaces.glob("*:*/tty/tty*"), *interfaces.glob("*:*/ttyUSB*")]
+        return [f"/dev/{each.name}" for each in sorted(found)]
+
+
+def usb_devices(pattern: str = "*") -> Iterator[UsbDevice]:
+    """Those whose VID:PID or path matches."""
+    for folder in sorted(USB_DEVICES.glob("[0-9]*")):
+        if ":" not in folder.name:
+            device = UsbDevice(folder.name, "")
+            ids = f"{device.attribute('idVendor')}:{device.attribute('idProduct')}"
+            if fnmatchcase(ids, pattern) or pattern == device.path:
+                yield device._replace(ids=ids)
+
+
+def find_ports(*, usb: str | None, path: str | None, link: str) -> list[FoundPort]:
+    if usb is None:
+        return [FoundPort(port) for port in sorted(glob.glob(path or ""))]  # noqa: PTH207
+    return [
+        FoundPort(port, device.path, device.attribute("serial"))
+        for device in usb_devices(usb)
+        for port in ([USB_SCHEME + device.path] if link == "usb" else device.ttys)
+    ]
+
+
+def canonical(port: str) -> str:
+    """The same for all the names of one device."""
+    if port.startswith(USB_SCHEME):
+        named = usb_devices(port.removeprefix(USB_SCHEME).lower())
+        return next((USB_SCHEME + each.path for each in named), port)
+    return port if port.startswith(SOCKET_SCHEME) else os.path.realpath(port)
+
+
+def holders(port: str) -> list[str]:
+    """The programs that have a port open, as far as this user can see."""
+    device, found = canonical(port), []
+    if not Path(device).is_char_device():
+        return []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            files = set(_open_files(process))
+            # The program behind a pty, such as an emulator, is the board and not a rival.
+            is_far_end = device.startswith("/dev/pts/") and {"/dev/ptmx", "/dev/pts/ptmx"} & files
+            if device in files and not is_far_end:
+                found.append(f"{(process / 'comm').read_text().strip()} (pid {process.name})")
+    return found
+
+
+def _open_files(process: Path) -> Iterator[str]:
+    for descriptor in os.scandir(process / "fd"):
+        with suppress(OSError):  # closed meanwhile
+            yield os.readlink(descriptor.path)  # noqa: PTH115

@@ -1,0 +1,13 @@
+"""What one step of `check` or `doctor` found."""
+
+from typing import Literal
+
+import msgspec
+
+Status = Literal["pass", "warn", "fail", "skip"]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    name: str
+    status: Status
+    detail: str
