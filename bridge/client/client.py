@@ -1,7 +1,6 @@
 """The way in: a broker, and the boards on it."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Self
@@ -12,7 +11,7 @@ from bridge.client.session import Session, Settings
 from bridge.client.watch import Update, updates
 from bridge.model.errors import Unavailable, UsageError
 from bridge.model.status import JobStatus
-from bridge.mqtt.address import DEFAULT_BROKER, Broker
+from bridge.mqtt.address import Broker
 from bridge.mqtt.topics import DEFAULT_PREFIX, check_prefix
 
 WAIT_S = 4.0
@@ -35,7 +34,7 @@ class Client:
         patience_s: float | None = None,
     ) -> None:
         if not isinstance(broker, Broker):
-            broker = Broker.parse(broker or os.environ.get("PMU_BRIDGE_BROKER") or DEFAULT_BROKER)
+            broker = Broker.from_environment(broker)
         self._settings = Settings(
             broker, check_prefix(prefix), wait_s or WAIT_S, patience_s or PATIENCE_S
         )

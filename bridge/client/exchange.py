@@ -16,6 +16,7 @@ from bridge.model.commands import Command, Fetch, Job
 from bridge.model.errors import BridgeError, JobError, Problem, Unavailable, UsageError
 from bridge.model.result import Result
 from bridge.model.status import OUTCOMES, JobStatus, Reply
+from bridge.mqtt.parts import Joiner
 from bridge.mqtt.topics import ANY, Topic, Topics
 
 OnProgress = Callable[[JobStatus], None]
@@ -36,6 +37,10 @@ _BENCH_FAULTS = frozenset(
         "link_lost",
         "unresponsive",
         "store_failed",
+        "store_full",
+        "other_chip",
+        "uid_conflict",
+        "reset_failed",
     }
 )
 
@@ -59,11 +64,14 @@ class Exchange:
         self._statuses: deque[JobStatus] = deque(maxlen=_STATUS_BACKLOG)
         self._unreadable: UsageError | None = None
         self._result_tries = 0
+        self._joiner = Joiner()
         self._last_heard = self._last_sent = time.monotonic()
 
     async def run(self, on_progress: OnProgress | None = None) -> None:
         topics = self._topics
-        await self._session.subscribe(topics.reply(ANY), topics.job(ANY), topics.result(ANY))
+        await self._session.subscribe(
+            topics.reply(ANY), topics.job(ANY), topics.result(ANY), topics.part(ANY, ANY)
+        )
         self._session.listeners.append(self._hear)
         try:
             await self._converse(on_progress)
@@ -127,9 +135,11 @@ class Exchange:
                 self._last_heard = time.monotonic()
                 if status.status in OUTCOMES:
                     self.outcome = status
-        elif topic.kind == "results" and topic.key == self._job:
+        elif topic.kind == "results" and topic.key and topic.key.partition("/")[0] == self._job:
+            self._last_heard = time.monotonic()
             try:
-                self.result = decode_result(payload, f"The result of {self._job}")
+                if document := self._joiner.add(topic.key, payload):
+                    self.result = decode_result(document, f"The result of {self._job}")
             except UsageError as error:
                 self._unreadable = error
 

@@ -10,6 +10,7 @@ from bridge.client.directory import Address, decoded
 from bridge.client.session import Session, Settings
 from bridge.model.result import LogLine, Result
 from bridge.model.status import BoardState, BridgeState, EventBatch, JobStatus, Reply
+from bridge.mqtt.parts import Joiner
 from bridge.mqtt.topics import ANY, Topic, Topics
 
 BACKLOG = 10_000
@@ -41,10 +42,20 @@ async def updates(
     session = Session(settings)
     backlog: deque[tuple[Topic, bytes]] = deque(maxlen=BACKLOG)
     dropped = 0
+    joining: dict[str, tuple[str, Joiner]] = {}
 
     def hear(topic: Topic, payload: bytes) -> None:
         nonlocal dropped
         if not address or (topic.bridge == address.bridge and topic.board in (None, address.board)):
+            if topic.kind == "results" and topic.key:
+                # A bridge sends one result at a time, so one joiner serves each.
+                job_id = topic.key.partition("/")[0]
+                if joining.get(topic.bridge, ("",))[0] != job_id:
+                    joining[topic.bridge] = job_id, Joiner()
+                if not (document := joining[topic.bridge][1].add(topic.key, payload)):
+                    return
+                del joining[topic.bridge]
+                payload = document
             dropped += len(backlog) == BACKLOG
             backlog.append((topic, payload))
 
@@ -52,6 +63,7 @@ async def updates(
     bridge, board = address or (ANY, ANY)
     topics = Topics(bridge, settings.prefix).board(board)
     await session.subscribe(topics.reply(ANY), topics.job(ANY), topics.result(ANY), topics.log)
+    await session.subscribe(topics.part(ANY, ANY))
     if samples:
         await session.subscribe(topics.events)
     async with session.running():

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import secrets
 import socket
+import ssl
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -17,7 +18,7 @@ from aiomqtt.exceptions import MqttConnectError
 from paho.mqtt.client import topic_matches_sub
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from bridge.model.errors import Unavailable
+from bridge.model.errors import Unavailable, UsageError
 from bridge.mqtt.address import Broker
 
 CONNECT_TIMEOUT_S = 3.0
@@ -117,15 +118,17 @@ class Connection:
         """Messages that arrived while the inbox was full."""
         return self._client.dropped
 
+    def room(self, topic: str) -> int:
+        """The largest payload that the broker takes on this topic."""
+        return self._client.max_packet_bytes - len(topic.encode()) - _PUBLISH_OVERHEAD_BYTES
+
     async def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         """Returns when the broker has taken it. Concurrent calls go out in the order made."""
-        topic_bytes = len(topic.encode())
-        size = topic_bytes + len(payload) + _PUBLISH_OVERHEAD_BYTES
-        if size > self._client.max_packet_bytes or topic_bytes > _MAX_TOPIC_BYTES:
+        if len(payload) > self.room(topic) or len(topic.encode()) > _MAX_TOPIC_BYTES:
             raise Refused(
                 "too_large",
-                f"A message of {size} bytes on {topic[:200]} is too large for the broker, whose "
-                f"limit is {self._client.max_packet_bytes}. Raise its max_packet_size.",
+                f"A message of {len(payload)} bytes on {topic[:200]} is too large for the broker, "
+                f"whose limit is {self._client.max_packet_bytes}. Raise its max_packet_size.",
             )
         async with self._in_flight:
             verdict = await self._answer(self._client.send(Message(topic, payload, retain)))
@@ -200,9 +203,26 @@ async def connect(
     except MqttConnectError as error:
         raise Unavailable(
             "no_broker",
-            f"The broker at {broker} refused the connection ({error.rc}). Check its settings.",
+            f"The broker at {broker} refused the connection ({error.rc}). Check the user name "
+            "and the password.",
         ) from None
+    except UsageError as error:  # a secret's file has gone since it was checked
+        raise Unavailable(error.code, error.message) from None
     except aiomqtt.MqttError as error:
+        if isinstance(error.__context__, ssl.SSLCertVerificationError):
+            raise Unavailable(
+                "no_broker",
+                f"The certificate of {broker} cannot be trusted: {error.__context__.verify_message}"
+                ". Check the ca_file, and that the certificate names this host.",
+            ) from None
+        if _may_be_older(error) or isinstance(
+            error.__context__, ssl.SSLError | ConnectionResetError
+        ):
+            raise Unavailable(
+                "no_broker",
+                f"No MQTT session starts at {broker} ({error}). Check that it is a broker, and "
+                "whether it wants TLS (mqtts://) or a client certificate.",
+            ) from None
         raise Unavailable(
             "no_broker",
             f"No MQTT broker answers at {broker} ({error}). Start one (`pmu-bridge serve` has one "
@@ -233,6 +253,9 @@ async def _open(broker: Broker, mqtt5: bool, client_id: str, will: Message | Non
         timeout=CONNECT_TIMEOUT_S,
         keepalive=KEEPALIVE_S,
         logger=_library_log,
+        username=broker.credentials.username,
+        password=broker.credentials.password(),
+        tls_context=broker.credentials.tls_context() if broker.tls else None,
         socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
     )
     try:

@@ -60,6 +60,9 @@ class BoardTopics:
     def result(self, job_id: str) -> str:
         return f"{self.root}/results/{job_id}"
 
+    def part(self, job_id: str, number: int | str) -> str:
+        return f"{self.result(job_id)}/parts/{number}"
+
 
 @dataclass(frozen=True, slots=True)
 class Topics:
