@@ -8,7 +8,7 @@ import typer
 from rich.text import Text
 
 from bridge import __version__
-from bridge.cli import bench, catalogue, check, demo, jobs, results, serve, simulate
+from bridge.cli import bench, catalogue, check, control, demo, jobs, results, serve, simulate
 from bridge.cli.output import plain, print_json, say
 from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
 
@@ -31,6 +31,7 @@ def _add(panel: str, *verbs: Callable[..., None]) -> None:
 _add("Run a bench", demo.demo, serve.serve, simulate.simulate)
 _add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
 _add("Look", bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events)
+_add("Recover", check.doctor, control.reset, control.detach, control.forget)
 _add("Firmware", check.check)
 app.command("list", hidden=True)(bench.runs)
 

@@ -1,16 +1,15 @@
-"""The verb `check`."""
+"""The verbs that look for faults: `check` and `doctor`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 from rich.text import Text
 from typer import Argument, Exit, Option
 
 from bridge.cli import options
 from bridge.cli.output import console, plain, print_json, say, wrapped
-
-if TYPE_CHECKING:
-    from bridge.drivers.agent.conformance import Outcome
+from bridge.model.outcome import Outcome
 
 _STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
 
@@ -28,7 +27,24 @@ def check(
     report(asyncio.run(conformance.check(port, baud)), as_json)
 
 
-def report(outcomes: Sequence["Outcome"], as_json: bool) -> None:
+def doctor(
+    config: Annotated[
+        Path | None, Option("--config", "-c", metavar="FILE", help="Check this config too.")
+    ] = None,
+    broker: options.Broker = None,
+    as_json: options.Json = False,
+) -> None:
+    """List this machine's ports, and look for the usual causes of trouble."""
+    import asyncio
+
+    from bridge.daemon.doctor import examine
+    from bridge.mqtt.address import Broker
+
+    named = Broker.from_environment(broker) if broker or not config else None
+    report(asyncio.run(examine(config, named)), as_json)
+
+
+def report(outcomes: Sequence[Outcome], as_json: bool) -> None:
     """Prints the outcomes, and exits 1 if any failed."""
     if as_json:
         print_json(outcomes)

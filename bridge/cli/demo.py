@@ -65,8 +65,9 @@ async def _measure(port: str | None, on_progress: Callable[[JobStatus], None]) -
     import tempfile
 
     from bridge.client import Client
-    from bridge.daemon.config import BoardConfig, Config
+    from bridge.daemon.config import Config
     from bridge.daemon.embedded import embedded_broker
+    from bridge.daemon.port_settings import BoardConfig
     from bridge.daemon.serve import serve
     from bridge.sim import Settings, simulated_board
 

@@ -1,5 +1,6 @@
 """The verb `serve`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -25,10 +26,17 @@ def serve(
     state_dir: Annotated[
         Path | None, Option(metavar="DIR", help="Where jobs and results are stored.")
     ] = None,
+    check: Annotated[bool, Option("--check", help="Only check the config.")] = False,
 ) -> None:
-    """Run a bridge: put boards on a broker, until Ctrl-C."""
+    """Run a bridge: put boards on a broker, until Ctrl-C. SIGHUP reloads the config."""
     from bridge.daemon.config import load_config
     from bridge.daemon.serve import run
 
     boards = parse_pairs(board, "--board", "NAME=PORT")
-    run(load_config(config, name=name, boards=boards, broker=broker, state_dir=state_dir))
+    load = partial(
+        load_config, config, name=name, boards=boards, broker=broker, state_dir=state_dir
+    )
+    if check:
+        load()
+    else:
+        run(load)

@@ -13,7 +13,7 @@ def simulate(
     link: Annotated[Path, typer.Option(help="Make this path a link to the board's serial port.")],
     chip: Annotated[str, typer.Option(help="apollo510 or apollo4p.")] = "apollo510",
     uid: Annotated[
-        str, typer.Option(metavar="HEX", help="The chip's id.", show_default="from seed and chip")
+        str, typer.Option(metavar="HEX", help="The chip's id.", show_default="from the link's path")
     ] = "",
     layers: Annotated[int, typer.Option(help="Layers in the model; 13 is a keyword spotter.")] = 13,
     seed: Annotated[int, typer.Option(help="Seeds the noise and the faults.")] = 0,
@@ -34,12 +34,13 @@ def simulate(
 ) -> None:
     """Run a simulated board on a serial port, until Ctrl-C."""
     import asyncio
+    import hashlib
 
     from bridge.sim import Settings, parse_faults
 
     settings = Settings(
         chip=chip.lower(),
-        uid=uid,
+        uid=uid or hashlib.sha256(bytes(link.absolute())).hexdigest()[:16],
         layers=layers,
         seed=seed,
         jitter=jitter,

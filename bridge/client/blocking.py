@@ -77,4 +77,6 @@ class BlockingBoard:
     measure = _on_board(Board.measure)
     cancel = _on_board(Board.cancel)
     fetch = _on_board(Board.fetch)
+    reset = _on_board(Board.reset)
+    forget = _on_board(Board.forget)
     list = _on_board(Board.list)

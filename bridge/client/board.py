@@ -2,8 +2,8 @@
 
 import asyncio
 import builtins
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import msgspec
@@ -16,20 +16,25 @@ from bridge.model.commands import (
     Characterize,
     Command,
     Configure,
+    Detach,
     Fetch,
+    Forget,
     Job,
     ListJobs,
     Measure,
     Profile,
+    Reset,
 )
 from bridge.model.errors import BridgeError, Unavailable, UsageError
 from bridge.model.parsing import build_command, new_id
 from bridge.model.result import Result
-from bridge.model.status import JobStatus
+from bridge.model.status import JobStatus, Reply
 
 C = TypeVar("C", bound=Command)
 
 _CANCEL_S = 3.0
+_LEASE_S = 30.0
+_POLL_S = 0.25
 
 
 class JobOptions(TypedDict, total=False):
@@ -94,6 +99,41 @@ class Board:
         """Stored jobs, newest first."""
         exchange = await self._ask(build_command(ListJobs, group=group, limit=limit, before=before))
         return exchange.reply.jobs or []
+
+    async def reset(self) -> None:
+        """Runs the reset command in the bridge's config. A running job fails."""
+        await self._ask(build_command(Reset))
+
+    async def forget(self) -> None:
+        """Frees the name of an offline board from its chip."""
+        await self._ask(build_command(Forget))
+
+    @asynccontextmanager
+    async def detached(self) -> AsyncIterator[str]:
+        """Lets the running job end, closes the board's port, and yields its name.
+
+        The bridge takes the port back afterwards, or by itself if this client dies.
+        """
+
+        async def lease(seconds: float) -> Reply:
+            return (await self._ask(build_command(Detach, seconds=seconds))).reply
+
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(_LEASE_S / 6)
+                with suppress(BridgeError):
+                    await lease(_LEASE_S)
+
+        renewing = asyncio.create_task(renew())
+        try:
+            while not (reply := await lease(_LEASE_S)).detached:
+                await asyncio.sleep(_POLL_S)
+            yield reply.port or ""
+        finally:
+            renewing.cancel()
+            with suppress(BridgeError, TimeoutError):
+                async with asyncio.timeout(_CANCEL_S):
+                    await lease(0)
 
     async def _ask(self, command: Command, on_progress: OnProgress | None = None) -> Exchange:
         """For what the bridge can answer without the board."""

@@ -7,7 +7,7 @@ import msgspec
 from bridge.model import limits
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.errors import Problem, Unavailable, UsageError, did_you_mean
-from bridge.model.status import BoardState, BridgeState
+from bridge.model.status import DETACHED, BoardState, BridgeState
 from bridge.mqtt.topics import Topic
 
 T = TypeVar("T")
@@ -151,7 +151,8 @@ class Directory:
 
     def find_online(self, name: str) -> Address:
         address = self.find(name)
-        if problem := self._why_offline(address):
+        problem = self._why_offline(address)
+        if problem and problem.code != DETACHED.code:
             raise Unavailable(problem.code, problem.message)
         return address
 

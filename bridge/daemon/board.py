@@ -5,11 +5,12 @@ import logging
 import time
 
 from bridge.analysis.selection import default_events
+from bridge.daemon.line import Line
 from bridge.daemon.publisher import Publisher
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.errors import Problem
 from bridge.model.result import LogLevel, LogLine
-from bridge.model.status import BoardState, timestamp
+from bridge.model.status import DETACHED, BoardState, Latest, timestamp
 from bridge.mqtt.topics import BoardTopics
 
 _LEVELS = {"verbose": logging.DEBUG, "warning": logging.WARNING, "error": logging.ERROR}
@@ -18,12 +19,11 @@ log = logging.getLogger(__name__)
 
 
 class Board:
-    def __init__(
-        self, name: str, port: str, topics: BoardTopics, publisher: Publisher, start_id: str
-    ) -> None:
+    def __init__(self, name: str, topics: BoardTopics, publisher: Publisher, start_id: str) -> None:
         self.name = name
-        self.port = port
         self.topics = topics
+        self.lines: list[Line] = []  # more than one is a conflict
+        self.port: str | None = None  # where it is, was last or is expected
         self.identity: Identity | None = None
         self.online = False
         self.problem: Problem | None = None  # why it is offline; None until the first attempt ends
@@ -31,20 +31,73 @@ class Board:
         self.selection: list[str] = []  # empty until configured
         self.running: str | None = None
         self.queue: list[str] = []
+        self.latest: Latest | None = None
         self.link = LinkErrors()
+        self.retiring = False  # a reload is waiting for the running job to end
+        self._detached_until = 0.0
+        self._withdrawn = False
         self._publisher = publisher
         self._start_id = start_id
         self._change = asyncio.Event()
 
-    def found(self, identity: Identity) -> None:
+    @property
+    def usable_line(self) -> Line | None:
+        """The line on which a job may start now."""
+        free = self.online and not (self.retiring or self.detached or self.lines[0].problem)
+        return self.lines[0] if free else None
+
+    @property
+    def detached(self) -> bool:
+        return time.monotonic() < self._detached_until
+
+    def detach_for(self, seconds: float) -> None:
+        self._detached_until = time.monotonic() + seconds
+        asyncio.get_running_loop().call_later(seconds, self.changed)
+
+    def arrive(self, line: Line) -> None:
+        self.lines.append(line)
+        line.on_identity = self._review_lines
+        self._review_lines()
+
+    def leave(self, line: Line, problem: Problem) -> None:
+        if line in self.lines:
+            self.lines.remove(line)
+            self._review_lines()
+        self.missed(line.port, problem)
+
+    def missed(self, port: str, problem: Problem) -> None:
+        """It is not on this port, which matters unless it is on another."""
+        if not self.lines:
+            self.port = port
+            self._lost(problem)
+
+    def never_seen(self, problem: Problem) -> None:
+        if not self.lines and self.problem is None:
+            self._lost(problem)
+
+    def _review_lines(self) -> None:
+        if len(self.lines) == 1:
+            self.port = self.lines[0].port
+            self._found(self.lines[0].identity)
+        elif self.lines:
+            self._lost(
+                Problem(
+                    "uid_conflict",
+                    f"The chip id {self.lines[0].identity.uid} answers on both "
+                    f"{' and '.join(sorted(line.port for line in self.lines))}. Unplug one, or "
+                    "give each board an id of its own.",
+                )
+            )
+
+    def _found(self, identity: Identity) -> None:
         if not self.online or identity != self.identity:
             simulated = "simulated " if identity.simulated else ""
             self.log("info", f"Online: {simulated}{identity.chip}, firmware {identity.firmware}.")
         self.online, self.identity, self.problem = True, identity, None
         self.changed()
 
-    def lost(self, problem: Problem) -> None:
-        if self.online:
+    def _lost(self, problem: Problem) -> None:
+        if self.online or self.problem == DETACHED:
             self.offline_since = time.monotonic()
         if self.problem is None:
             self.log("warning", f"Offline: {problem.message}")
@@ -55,8 +108,18 @@ class Board:
         """Call after setting any attribute."""
         self._change.set()
         self._change = asyncio.Event()
-        if self.online or self.problem:
+        if (self.online or self.problem) and not self._withdrawn:
             self._publisher.retain(self.topics.state, self._state())
+
+    def show_latest(self, latest: Latest) -> None:
+        self.latest = latest
+        self._publisher.retain(self.topics.latest, latest)
+
+    def withdraw(self) -> None:
+        """Takes its retained messages off the broker, for good."""
+        self._withdrawn = True
+        self._publisher.withdraw(self.topics.state)
+        self._publisher.withdraw(self.topics.latest)
 
     async def wait_for_change(self) -> None:
         await self._change.wait()

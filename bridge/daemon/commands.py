@@ -3,19 +3,22 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from functools import partial
 from typing import NoReturn
 
 from msgspec.structs import replace
 
 from bridge.analysis.selection import check_events, resolve_events
+from bridge.daemon.controls import Controls
+from bridge.daemon.failures import problem_of
 from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.replay import Replayer
 from bridge.daemon.store import Store
-from bridge.model.commands import Cancel, Command, Configure, Fetch, Job, ListJobs, Profile
-from bridge.model.errors import BridgeError, Problem, UsageError, did_you_mean
+from bridge.model.commands import Cancel, Command, Configure, Control, Fetch, Job, ListJobs, Profile
+from bridge.model.errors import Problem, UsageError, did_you_mean
 from bridge.model.parsing import id_in, new_id, parse_command
-from bridge.model.status import Reply
+from bridge.model.status import JobStatus, Reply
 from bridge.mqtt.connection import Message
 from bridge.mqtt.topics import Topics, parse_topic
 
@@ -30,13 +33,16 @@ class Commands:
         store: Store,
         publisher: Publisher,
         replayer: Replayer,
+        controls: Controls,
     ) -> None:
         self._topics = topics
         self._queues = queues
         self._store = store
         self._publisher = publisher
         self._replayer = replayer
+        self._controls = controls
         self._inbox: asyncio.Queue[Message] = asyncio.Queue(maxsize=1)
+        self._handling = asyncio.Lock()
 
     async def submit(self, message: Message) -> None:
         """Hands a message to `run`, so that losing the broker never cuts a command short."""
@@ -45,7 +51,14 @@ class Commands:
     async def run(self) -> NoReturn:
         """One at a time, so that jobs queue in the order sent and an id cannot race itself."""
         while True:
-            await self._handle(await self._inbox.get())
+            message = await self._inbox.get()
+            async with self._handling:
+                await self._handle(message)
+
+    async def ping(self) -> None:
+        """Returns unless a command is stuck."""
+        async with self._handling:
+            pass
 
     async def _handle(self, message: Message) -> None:
         topic = parse_topic(message.topic, self._topics.prefix)
@@ -68,12 +81,8 @@ class Commands:
                     f"flag, and clear this one: mosquitto_pub -r -n -t {message.topic}",
                 )
             await self._obey(queue, parse_command(name, message.payload), reply)
-        except BridgeError as error:
-            self._reject(topic.board, reply, error.problem)
         except Exception as error:
-            log.exception("Unexpected error")
-            problem = Problem("internal_error", f"pmu-bridge has a bug ({error!r}).")
-            self._reject(topic.board, reply, problem)
+            self._reject(topic.board, reply, problem_of(error))
 
     async def _obey(self, queue: JobQueue, command: Command, reply: Reply) -> None:
         board = queue.board.name
@@ -84,10 +93,12 @@ class Commands:
                 await self._require_job(board, command.job)
                 self._reply(board, reply)
                 if ticket := queue.ticket(command.job):
-                    await queue.cancel(ticket)
+                    queue.cancel(ticket)
             case Fetch():
-                await self._require_job(board, command.job)
+                _require_kept(await self._require_job(board, command.job))
                 self._repeat(queue, command.job, reply, events=command.events)
+            case Control():
+                self._controls.start(queue.board, command, reply, partial(self._reply, board))
             case ListJobs():
                 if command.before:
                     await self._require_job(board, command.before)
@@ -100,6 +111,7 @@ class Commands:
         board = queue.board
         reply = replace(reply, status="accepted")
         if earlier := await self._store.job(board.name, reply.id):
+            _require_kept(earlier.status)
             if earlier.job != job:
                 raise UsageError(
                     "id_conflict",
@@ -135,11 +147,12 @@ class Commands:
             )
         return self._queues[board]
 
-    async def _require_job(self, board: str, job_id: str) -> None:
-        if await self._store.job(board, job_id) is None:
+    async def _require_job(self, board: str, job_id: str) -> JobStatus:
+        if (stored := await self._store.job(board, job_id)) is None:
             raise UsageError(
                 "unknown_job", f"The board {board} has no job {job_id}. `list` gives its jobs."
             )
+        return stored.status
 
     def _reject(self, board: str, reply: Reply, problem: Problem) -> None:
         self._reply(board, replace(reply, status="rejected", error=problem))
@@ -153,3 +166,12 @@ class Commands:
 
     def _reply(self, board: str, reply: Reply) -> None:
         self._publisher.send(self._topics.board(board).reply(reply.id), reply)
+
+
+def _require_kept(status: JobStatus) -> None:
+    if status.evicted:
+        raise UsageError(
+            "evicted",
+            f"The job {status.id} ended as {status.status}, and the store has since dropped it to "
+            "stay under max_store_mb. It will not run again: use a new id.",
+        )

@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,28 +12,50 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from bridge.daemon.port_settings import (
+    BoardConfig,
+    DiscoveryRule,
+    Seconds,
+    check_boards,
+    check_name,
+    read_board,
+    read_rule,
+)
 from bridge.drivers.base import SILENCE_S
-from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.parsing import convert
-from bridge.mqtt.address import Broker, MqttVersion
+from bridge.mqtt.address import DEFAULT_PORT, LOOPBACK, NO_CREDENTIALS, Broker, MqttVersion
+from bridge.mqtt.credentials import Credentials
 from bridge.mqtt.topics import DEFAULT_PREFIX, check_prefix
 
-DEFAULT_BAUD = 115_200
+_MB = 1_000_000
+_STORE_MB = 1000
+_MESSAGE_BYTES = _MB
 
-_Seconds = Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)]
+# The fields of Config that a reload cannot change, and their keys in the file.
+RESTART_KEYS = {
+    "name": "name",
+    "broker": "broker",
+    "embedded_port": "embedded_broker",
+    "prefix": "prefix",
+    "state_dir": "state_dir",
+    "store_bytes": "max_store_mb",
+    "message_bytes": "max_message_bytes",
+    "metrics": "metrics",
+}
 
 
-class BoardConfig(msgspec.Struct, frozen=True):
-    port: Annotated[str, Meta(min_length=1)]
-    baud: Annotated[int, Meta(gt=0, le=100_000_000)] = DEFAULT_BAUD
+class Metrics(msgspec.Struct, kw_only=True, frozen=True):
+    host: str = LOOPBACK
+    port: Annotated[int, Meta(ge=1, le=65535)] = 9883
 
 
 class Timing(msgspec.Struct, kw_only=True, frozen=True):
-    offline_grace_s: _Seconds = 20  # how long a job waits for an offline board
-    heartbeat_s: _Seconds = 3  # how often an idle board is asked who it is
-    patience_s: _Seconds = SILENCE_S  # how long it may take to answer
-    retry_s: _Seconds = 0.5  # the pause between attempts to open a port
+    offline_grace_s: Seconds = 20  # how long a job waits for an offline board
+    heartbeat_s: Seconds = 3  # how often an idle board is asked who it is
+    patience_s: Seconds = SILENCE_S  # how long it may take to answer
+    retry_s: Seconds = 0.5  # the pause between attempts to open a port
+    overdue_s: Seconds = 5  # how long past a job's deadline a board may stay silent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,19 +63,29 @@ class Config:
     name: str
     boards: Mapping[str, BoardConfig]
     state_dir: Path
+    discover: Sequence[DiscoveryRule] = ()
+    store_bytes: int = _STORE_MB * _MB
+    message_bytes: int = _MESSAGE_BYTES
+    metrics: Metrics | None = None
     broker: Broker | None = None  # None: start the embedded one
+    embedded_port: int = DEFAULT_PORT
     prefix: str = DEFAULT_PREFIX
     timing: Timing = Timing()  # noqa: RUF009 (frozen)
 
 
-class _File(msgspec.Struct, kw_only=True):
+class _File(Credentials, kw_only=True, frozen=True):
+    embedded_broker: str | None = None
     name: str | None = None
     broker: str | None = None
     mqtt_version: MqttVersion = "auto"
     prefix: str = DEFAULT_PREFIX
     state_dir: str | None = None
-    timing: dict[str, Any] = {}
-    boards: dict[str, Any] = {}
+    max_store_mb: Annotated[float, Meta(gt=0, le=1e9)] = _STORE_MB
+    max_message_bytes: Annotated[int, Meta(ge=10_000, le=100 * _MB)] = _MESSAGE_BYTES
+    metrics: dict[str, Any] | None = None
+    discover: list[dict[str, Any]] = msgspec.field(default_factory=list)
+    timing: dict[str, Any] = msgspec.field(default_factory=dict)
+    boards: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
 def load_config(
@@ -68,23 +100,36 @@ def load_config(
     try:
         file = convert(_read(path) if path else {}, _File, noun="key")
         timing = convert(file.timing, Timing, noun="key", within="timing.")
-        known = {each: _board(each, table) for each, table in file.boards.items()}
+        known = {each: read_board(each, table) for each, table in file.boards.items()}
+        rules = [read_rule(number, table) for number, table in enumerate(file.discover)]
+        metrics = None
+        if file.metrics is not None:
+            metrics = convert(file.metrics, Metrics, noun="key", within="metrics.")
     except UsageError as error:
         raise UsageError("bad_config", f"{path}: {error}") from None
     for each, port in (boards or {}).items():
-        baud = known[each].baud if each in known else DEFAULT_BAUD
-        known[each] = _board(each, {"port": port, "baud": baud})
-    _check_boards(known)
+        known[each] = read_board(each, {**file.boards.get(each, {}), "port": port})
+    check_boards(known, rules)
     name = file.name if name is None else name
-    name = _check_name("bridge", _host_name() if name is None else name)
+    name = check_name("bridge", _host_name() if name is None else name)
     if state_dir is None and path and file.state_dir:
         state_dir = path.parent / Path(file.state_dir).expanduser()
     url = broker or file.broker
+    credentials = Credentials(**{key: getattr(file, key) for key in Credentials.__struct_fields__})
+    if path and credentials != NO_CREDENTIALS:
+        credentials = credentials.relative_to(path.parent)
+    else:
+        credentials = Credentials.from_environment()
     return Config(
         name=name,
         boards=known,
+        discover=rules,
+        store_bytes=round(file.max_store_mb * _MB),
+        message_bytes=file.max_message_bytes,
+        metrics=metrics,
         state_dir=state_dir or _state_home() / "pmu-bridge" / name,
-        broker=Broker.parse(url, file.mqtt_version) if url else None,
+        broker=Broker.parse(url, file.mqtt_version, credentials) if url else None,
+        embedded_port=_embedded_port(file.embedded_broker),
         prefix=check_prefix(file.prefix),
         timing=timing,
     )
@@ -101,34 +146,15 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError("bad_config", f"It is not valid TOML: {error}.") from None
 
 
-def _board(name: str, table: object) -> BoardConfig:
-    _check_name("board", name)
-    if not isinstance(table, dict):
-        raise UsageError(
-            "bad_config", f"`boards.{name}` must be a table: [boards.NAME], then port = ..."
-        )
-    return convert(table, BoardConfig, noun="key", within=f"boards.{name}.")
-
-
-def _check_boards(boards: Mapping[str, BoardConfig]) -> None:
-    if not boards:
+def _embedded_port(address: str | None) -> int:
+    broker = Broker.parse(address or LOOPBACK)
+    if broker.host not in (LOOPBACK, "localhost") or broker.tls:
         raise UsageError(
             "bad_config",
-            "There is no board to serve. Give --board NAME=PORT, or a config file with a "
-            "[boards.NAME] table.",
+            f"`embedded_broker` must be {LOOPBACK}:PORT. It has no passwords or TLS, so it never "
+            "listens beyond this machine. To share the bench, use Mosquitto.",
         )
-    owners: dict[str, str] = {}
-    for name, board in boards.items():
-        if (owner := owners.setdefault(board.port, name)) != name:
-            raise UsageError(
-                "bad_config", f"The boards {owner} and {name} both have the port {board.port}."
-            )
-
-
-def _check_name(what: str, name: str) -> str:
-    if not limits.is_name(name):
-        raise UsageError("bad_config", f"The {what} name {name!r} must be {limits.NAME_RULE}.")
-    return name
+    return broker.port
 
 
 def _host_name() -> str:

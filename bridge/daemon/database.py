@@ -12,13 +12,16 @@ from bridge.model.errors import Unavailable
 
 FILE_NAME = "store.sqlite"
 SCHEMA_VERSION = 1
+_WAL_BYTES = 8 * 1024 * 1024
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE boards (
     name TEXT PRIMARY KEY,
     selection BLOB,                         -- JSON list of events
-    latest BLOB                             -- JSON, as on the topic
+    latest BLOB,                            -- JSON, as on the topic
+    uid TEXT,                               -- the chip that has this name
+    discovered INTEGER NOT NULL DEFAULT 0   -- no config lists it
 );
 CREATE TABLE jobs (
     number INTEGER PRIMARY KEY,             -- the order of acceptance
@@ -27,6 +30,7 @@ CREATE TABLE jobs (
     job_group TEXT,
     accepted REAL NOT NULL,                 -- Unix time
     finished INTEGER NOT NULL DEFAULT 0,
+    evicted INTEGER NOT NULL DEFAULT 0,     -- its request, result and samples are gone
     wanted INTEGER NOT NULL DEFAULT 0,      -- how often its outcome has been due to go out
     published INTEGER NOT NULL DEFAULT 0,   -- the value of `wanted` when it last did
     status BLOB NOT NULL,                   -- JSON, as on the topic
@@ -34,6 +38,7 @@ CREATE TABLE jobs (
     UNIQUE (board, id)
 );
 CREATE INDEX unfinished ON jobs (number) WHERE NOT finished;
+CREATE INDEX evictable ON jobs (number) WHERE finished AND NOT evicted;
 CREATE INDEX outbox ON jobs (number) WHERE published < wanted;
 CREATE TABLE results (
     job INTEGER PRIMARY KEY REFERENCES jobs (number),
@@ -64,6 +69,10 @@ class Database:
                 raise _failure(self._path, error) from error
 
         return await asyncio.wrap_future(self._thread.submit(run))
+
+    async def ping(self) -> None:
+        """Returns unless a transaction is stuck."""
+        await self.transact(lambda _: None)
 
 
 @asynccontextmanager
@@ -102,6 +111,7 @@ def _open(path: Path) -> sqlite3.Connection:
             )
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
         connection.executescript(_SCHEMA if version == 0 else "BEGIN EXCLUSIVE; COMMIT;")
     except BaseException:
         connection.close()

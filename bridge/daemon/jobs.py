@@ -1,7 +1,6 @@
 """One board's jobs, from acceptance to their one outcome."""
 
 import asyncio
-import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,8 +15,9 @@ from bridge.measure import Measurement
 from bridge.model import limits
 from bridge.model.commands import Job
 from bridge.model.errors import JobError, Problem, Unavailable, UsageError
-from bridge.model.status import JobStatus, timestamp
+from bridge.model.status import DETACHED, JobStatus, timestamp
 
+STORE_RETRY_S = 1.0
 CANCELLED = Problem("cancelled", "The job was cancelled.")
 INTERRUPTED = Problem(
     "interrupted", "The daemon stopped while the job was running. Send it again under a new id."
@@ -62,6 +62,7 @@ class JobQueue:
         self._store = store
         self._publisher = publisher
         self._grace_s = grace_s
+        self._closed = False
         self._tickets: dict[str, Ticket] = {}
 
     def ticket(self, job_id: str) -> Ticket | None:
@@ -72,15 +73,19 @@ class JobQueue:
         board = self.board
         board.selection = await self._store.selection(board.name)
         if latest := await self._store.latest(board.name):
-            self._publisher.retain(board.topics.latest, latest)
+            board.show_latest(latest)
         for stored in await self._store.unfinished(board.name):
             self._enqueue(stored)
-        await self.fail_running()
+        await self.close(None)
+        self._closed = False
 
-    async def fail_running(self) -> None:
+    async def close(self, problem: Problem | None) -> None:
+        """Fails the running job as interrupted, and with a problem the waiting ones too."""
+        self._closed = True
         for ticket in list(self._tickets.values()):
-            if ticket.status.status == "running" and not ticket.ending:
-                await self.fail(ticket, INTERRUPTED)
+            cause = INTERRUPTED if ticket.status.status == "running" else problem
+            if cause and not ticket.ending:
+                await self.fail(ticket, cause)
 
     async def accept(self, job_id: str, job: Job) -> Ticket:
         if len(self._waiting()) >= limits.QUEUED_JOBS:
@@ -93,26 +98,25 @@ class JobQueue:
         status = JobStatus(
             id=job_id, command=job.name, status="queued", group=job.group, accepted=timestamp(now)
         )
-        stored = StoredJob(job, status, now)
-        await self._store.accept(self.board.name, stored)
-        return self._enqueue(stored)
+        await self._store.accept(self.board.name, job, status, now)
+        return self._enqueue(StoredJob(job, status, now))
 
     def announce(self, ticket: Ticket) -> None:
         if not ticket.ending:
             self._publisher.send(self.board.topics.job(ticket.id), ticket.status)
 
-    async def cancel(self, ticket: Ticket) -> None:
+    def cancel(self, ticket: Ticket) -> None:
         ticket.cancelled.set()
-        if ticket in self._waiting():
-            await self.fail(ticket, CANCELLED)
+        self.board.changed()
 
-    async def wait_for_job(self) -> None:
-        while not self._waiting():
-            await self.board.wait_for_change()
+    def time_left_s(self) -> float | None:
+        """Until the next job's deadline, or None if no job is waiting."""
+        ticket = self._next()
+        return max(ticket.deadline - time.monotonic(), 0) if ticket else None
 
     def take(self) -> Ticket | None:
         """The oldest waiting job, which now counts as running."""
-        ticket = next(iter(self._waiting()), None)
+        ticket = self._next()
         if ticket:
             ticket.status = replace(ticket.status, status="running")
             self.announce(ticket)
@@ -141,23 +145,28 @@ class JobQueue:
         await self._end(ticket, replace(outcome, error=problem))
 
     async def expire(self) -> NoReturn:
-        """Fails the waiting jobs that run out of time, or whose board stays away."""
+        """Fails the waiting jobs that are cancelled or out of time, or whose board stays away."""
         while True:
             ticket = min(self._waiting(), key=self._expiry, default=None)
             remaining = self._expiry(ticket) - time.monotonic() if ticket else None
             if ticket and remaining is not None and remaining <= 0:
                 absent = self.board.problem if time.monotonic() < ticket.deadline else None
-                await self.fail(ticket, absent or ticket.timeout)
+                cancelled = ticket.cancelled.is_set()
+                await self.fail(ticket, CANCELLED if cancelled else absent or ticket.timeout)
                 continue
             with suppress(TimeoutError):
                 async with asyncio.timeout(remaining):
                     await self.board.wait_for_change()
 
     def _expiry(self, ticket: Ticket) -> float:
-        away = max(self.board.offline_since, ticket.queued_at) if self.board.problem else math.inf
-        return min(ticket.deadline, away + self._grace_s)
+        if ticket.cancelled.is_set():
+            return 0
+        if self.board.problem in (None, DETACHED):
+            return ticket.deadline
+        return min(ticket.deadline, max(self.board.offline_since, ticket.queued_at) + self._grace_s)
 
     def _enqueue(self, stored: StoredJob) -> Ticket:
+        assert stored.job, "only finished jobs are evicted"
         remaining = stored.accepted + stored.job.timeout_s - time.time()
         ticket = Ticket(stored.job, stored.status, time.monotonic() + remaining)
         self._tickets[ticket.id] = ticket
@@ -167,40 +176,55 @@ class JobQueue:
     async def _end(
         self, ticket: Ticket, outcome: JobStatus, measurement: Measurement | None = None
     ) -> None:
+        """Nothing is published that is not stored, so on a full disk this waits for room."""
         ticket.ending = True
         outcome = replace(outcome, stage=None, progress=None, finished=timestamp(time.time()))
-        storing = asyncio.create_task(self._commit(ticket, outcome, measurement))
-        try:
-            await asyncio.shield(storing)
-        finally:
-            await asyncio.wait([storing])  # a daemon that is stopping still keeps this outcome
+        complained = False
+        while True:
+            storing = asyncio.create_task(self._commit(ticket, outcome, measurement))
+            try:
+                problem = await asyncio.shield(storing)
+            finally:
+                await asyncio.wait([storing])  # a daemon that is stopping still keeps this outcome
+            if problem is None or self._closed:  # the next start finds the job unfinished
+                return
+            if not complained:
+                self.board.log("error", problem.message, ticket.id)
+            complained = True
+            await asyncio.sleep(STORE_RETRY_S)
 
     async def _commit(
         self, ticket: Ticket, outcome: JobStatus, measurement: Measurement | None
-    ) -> None:
+    ) -> Problem | None:
         board = self.board
         try:
             await self._store.finish(board.name, outcome, measurement)
         except Unavailable as error:
-            await self._commit_failure(ticket, outcome, error.problem)
+            # A disk too full for a result may still take the few bytes that say so.
+            failed = replace(
+                outcome,
+                status="failed",
+                error=error.problem,
+                result=None,
+                valid=None,
+                selection=None,
+            )
+            try:
+                await self._store.finish(board.name, failed, None)
+            except Unavailable:
+                self._publisher.report_blockage(error.problem)
+                return error.problem
         else:
             board.selection = outcome.selection or board.selection
             if measurement:
-                self._publisher.retain(board.topics.latest, latest_of(measurement.result))
+                board.show_latest(latest_of(measurement.result))
         del self._tickets[ticket.id]
         self._show()
         self._publisher.outbox_changed()
+        return None
 
-    async def _commit_failure(self, ticket: Ticket, outcome: JobStatus, problem: Problem) -> None:
-        """A disk too full for a result may still take the few bytes that say so."""
-        self.board.log("error", problem.message, ticket.id)
-        failed = replace(
-            outcome, status="failed", error=problem, result=None, valid=None, selection=None
-        )
-        try:
-            await self._store.finish(self.board.name, failed, None)
-        except Unavailable:
-            self._publisher.send(self.board.topics.job(ticket.id), failed)
+    def _next(self) -> Ticket | None:
+        return next((each for each in self._waiting() if not each.cancelled.is_set()), None)
 
     def _waiting(self) -> list[Ticket]:
         tickets = self._tickets.values()

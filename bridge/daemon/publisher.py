@@ -8,24 +8,31 @@ the outbox, and go out after every live message that was queued before they were
 import asyncio
 import logging
 from collections import deque
+from contextlib import suppress
+from typing import NoReturn
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
 from bridge.daemon.store import Store, Unpublished
 from bridge.model.errors import Problem, Unavailable
-from bridge.model.status import BridgeState
+from bridge.model.status import BridgeState, Outbox
 from bridge.mqtt.connection import IN_FLIGHT, Connection, Message, Refused
-from bridge.mqtt.topics import Topics
+from bridge.mqtt.parts import split
+from bridge.mqtt.topics import BoardTopics, Topics
 
 LIVE_BYTES = 16 * 1024 * 1024
+_RECOUNT_S = 0.2
 _MESSAGE_OVERHEAD_BYTES = 400  # what Python needs to hold one, so that small ones are bounded too
 
 log = logging.getLogger(__name__)
 
 
 class Publisher:
-    def __init__(self, topics: Topics, store: Store, state: BridgeState) -> None:
+    def __init__(
+        self, topics: Topics, store: Store, state: BridgeState, message_bytes: int
+    ) -> None:
+        self._message_bytes = message_bytes
         self._topics = topics
         self._store = store
         self._state = state
@@ -38,6 +45,8 @@ class Publisher:
         self._reported: set[str] = set()  # codes of refusals, on this connection
         self._closing = False
         self._work = asyncio.Event()
+        self._recount = asyncio.Event()
+        self._recount.set()
         self._progress = asyncio.Event()
         self.retain(topics.state, state)
 
@@ -46,7 +55,20 @@ class Publisher:
         return Message(self._topics.state, json.encode(replace(self._state, online=False)), True)
 
     def retain(self, topic: str, content: Struct) -> None:
-        payload = json.encode(content)
+        self._retain(topic, json.encode(content))
+
+    def withdraw(self, topic: str) -> None:
+        self._retain(topic, b"")
+
+    def update_state(self, **changes: object) -> None:
+        self._state = replace(self._state, **changes)
+        self.retain(self._topics.state, self._state)
+
+    @property
+    def state(self) -> BridgeState:
+        return self._state
+
+    def _retain(self, topic: str, payload: bytes) -> None:
         if self._retained.get(topic) != payload:
             self._retained[topic] = payload
             self._changed[topic] = None
@@ -71,6 +93,21 @@ class Publisher:
     def outbox_changed(self) -> None:
         self._outbox_due = True
         self._work.set()
+        self._recount.set()
+
+    def report_blockage(self, problem: Problem | None) -> None:
+        self.update_state(outbox=replace(self._state.outbox, blocked=problem))
+
+    async def count_outbox(self) -> NoReturn:
+        """Keeps the depth in the state true, also while there is no connection."""
+        while True:
+            await self._recount.wait()
+            await asyncio.sleep(_RECOUNT_S)  # an outcome that leaves at once is no news
+            self._recount.clear()
+            with suppress(Unavailable):
+                depth = await self._store.outbox_depth()
+                blocked = self._state.outbox.blocked if depth else None
+                self.update_state(outbox=Outbox(depth, blocked))
 
     def close(self) -> None:
         """Makes `run` send what is left, say that the bridge is offline, and return."""
@@ -122,18 +159,32 @@ class Publisher:
         status = replace(item.status, replayed=item.wanted > 1)
         refusal = None
         if result := await self._store.result(item.board, status.id):
-            refusal = await self._publish(connection, Message(topics.result(status.id), result))
+            refusal = await self._send_result(connection, topics, status.id, result)
         if refusal:  # say so, or the client would wait for a result that is not coming
             status = replace(status, result=None, error=_undelivered(refusal))
         outcome = Message(topics.job(status.id), json.encode(status))
-        if await self._publish(connection, outcome) or refusal:
+        if refusal := await self._publish(connection, outcome) or refusal:
             self._refused.add(_key(item))
+            self.report_blockage(refusal.problem)
             return
         try:
             await self._store.mark_published(item)
+            self._recount.set()
         except Unavailable as error:
             log.error("%s", error)
             self._refused.add(_key(item))
+
+    async def _send_result(
+        self, connection: Connection, topics: BoardTopics, job_id: str, result: bytes
+    ) -> Refused | None:
+        limit = min(self._message_bytes, connection.room(topics.part(job_id, len(result))))
+        parts, summary = split(result, max(limit, 1))
+        for number, part in enumerate(parts):
+            if refusal := await self._publish(
+                connection, Message(topics.part(job_id, number), part)
+            ):
+                return refusal
+        return await self._publish(connection, Message(topics.result(job_id), summary))
 
     async def _publish_all(self, connection: Connection, messages: list[Message]) -> int:
         """Returns how many were refused."""
@@ -153,8 +204,7 @@ class Publisher:
 
     def _count_drops(self, count: int) -> None:
         if count:
-            self._state = replace(self._state, dropped=self._state.dropped + count)
-            self.retain(self._topics.state, self._state)
+            self.update_state(dropped=self._state.dropped + count)
 
 
 def _undelivered(refusal: Refused) -> Problem:

@@ -20,3 +20,8 @@ async def race(*contenders: Coroutine[Any, Any, T]) -> T:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
     return next(task for task in tasks if task in done).result()
+
+
+async def outcome_of(task: asyncio.Task[T]) -> T:
+    """A contender that ends as the task does, and whose cancellation leaves the task running."""
+    return await asyncio.shield(task)

@@ -4,83 +4,103 @@ import asyncio
 import logging
 import secrets
 import signal
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, suppress
+from dataclasses import replace
 
 from bridge import __version__
-from bridge.daemon.board import Board
+from bridge.daemon import service
 from bridge.daemon.commands import Commands
-from bridge.daemon.config import Config
-from bridge.daemon.database import open_database
+from bridge.daemon.config import RESTART_KEYS, Config
+from bridge.daemon.controls import Controls
+from bridge.daemon.database import Database, open_database
 from bridge.daemon.embedded import embedded_broker
-from bridge.daemon.jobs import JobQueue
+from bridge.daemon.names import Names
 from bridge.daemon.publisher import Publisher
-from bridge.daemon.race import race
+from bridge.daemon.race import outcome_of, race
+from bridge.daemon.rack import Rack
 from bridge.daemon.replay import Replayer
+from bridge.daemon.roster import Roster
 from bridge.daemon.store import Store
-from bridge.daemon.supervisor import Supervisor
 from bridge.daemon.uplink import Uplink
+from bridge.model.errors import UsageError
 from bridge.model.status import BridgeState
-from bridge.mqtt.address import DEFAULT_PORT, Broker
+from bridge.mqtt.address import Broker
 from bridge.mqtt.topics import Topics
 
 FAREWELL_S = 3.0
 
+Reloads = asyncio.Queue[Config]
+
 log = logging.getLogger(__name__)
 
 
-def run(config: Config) -> None:
-    """Serves until SIGTERM or SIGINT, and logs to standard error."""
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-    asyncio.run(_serve_until_signal(config))
+def run(load: Callable[[], Config]) -> None:
+    """Serves until SIGTERM or SIGINT. SIGHUP calls `load` again."""
+    config = load()
+    service.start_logging()
+    asyncio.run(_serve_until_signal(config, load))
 
 
-async def serve(config: Config) -> None:
+async def serve(config: Config, reloads: Reloads | None = None) -> None:
     """Serves until cancelled, then publishes that the bridge is offline."""
     async with AsyncExitStack() as stack:
-        store = Store(await stack.enter_async_context(open_database(config.state_dir)))
-        broker = config.broker or await stack.enter_async_context(embedded_broker(DEFAULT_PORT))
+        database = await stack.enter_async_context(open_database(config.state_dir))
+        broker = config.broker or await stack.enter_async_context(
+            embedded_broker(config.embedded_port)
+        )
         log.info("Bridge %s keeps its state in %s.", config.name, config.state_dir)
-        await _serve(config, store, broker)
+        await _serve(config, database, broker, reloads or asyncio.Queue())
 
 
-async def _serve_until_signal(config: Config) -> None:
-    stop = asyncio.Event()
+async def _serve_until_signal(config: Config, load: Callable[[], Config]) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    reloads: Reloads = asyncio.Queue()
+
+    def reload() -> None:
+        try:
+            reloads.put_nowait(load())
+        except UsageError as error:
+            log.error("The new config is refused, and the old one stays. %s", error)
+            service.notify("STATUS=Serving the old config: the new one was refused")
+
+    loop.add_signal_handler(signal.SIGHUP, reload)
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await race(serve(config), stop.wait())
+        loop.add_signal_handler(number, stop.set)
+    await race(serve(config, reloads), stop.wait())
 
 
-async def _serve(config: Config, store: Store, broker: Broker) -> None:
+async def _serve(config: Config, database: Database, broker: Broker, reloads: Reloads) -> None:
     topics = Topics(config.name, config.prefix)
     start_id = secrets.token_hex(8)
-    state = BridgeState(
-        online=True, version=__version__, start_id=start_id, boards=list(config.boards)
-    )
-    publisher = Publisher(topics, store, state)
-    queues, supervisors = {}, []
-    for name, settings in config.boards.items():
-        board = Board(name, settings.port, topics.board(name), publisher, start_id)
-        queue = queues[name] = JobQueue(board, store, publisher, config.timing.offline_grace_s)
-        await queue.restore()
-        supervisors.append(Supervisor(queue, publisher, settings, config.timing))
-    replayer = Replayer(store, publisher)
-    commands = Commands(topics, queues, store, publisher, replayer)
+    store = Store(database, config.store_bytes)
+    state = BridgeState(online=True, version=__version__, start_id=start_id)
+    publisher = Publisher(topics, store, state, config.message_bytes)
+    roster = Roster(topics, store, publisher, start_id)
+    rack = Rack(config, roster, Names(database), publisher)
+    await rack.start()
+    replayer, controls = Replayer(store, publisher), Controls(rack)
+    commands = Commands(topics, roster.queues, store, publisher, replayer, controls)
     uplink = Uplink(broker, topics, publisher, commands)
 
     # The uplink outlives the rest, to carry the last outcomes and the offline state.
     connection = asyncio.create_task(uplink.run())
     try:
-        await race(
-            _watch(connection),
-            commands.run(),
-            replayer.run(),
-            *(queue.expire() for queue in queues.values()),
-            *(supervisor.run() for supervisor in supervisors),
-        )
+        async with _metrics(config, roster, publisher, uplink):
+            service.notify("READY=1", "STATUS=Serving")
+            await race(
+                outcome_of(connection),
+                commands.run(),
+                controls.crew.watch(),
+                replayer.run(),
+                publisher.count_outbox(),
+                rack.run(),
+                _apply(reloads, rack),
+                service.feed_watchdog(commands.ping, rack.ping, database.ping),
+            )
     finally:
+        service.notify("STOPPING=1")
         try:
-            for queue in queues.values():
-                await queue.fail_running()
             publisher.close()
             await asyncio.wait([connection], timeout=FAREWELL_S if uplink.connected else 0)
         finally:
@@ -89,6 +109,24 @@ async def _serve(config: Config, store: Store, broker: Broker) -> None:
                 await connection
 
 
-async def _watch(task: asyncio.Task[None]) -> None:
-    """Fails if the task does, without passing on a cancellation."""
-    await asyncio.shield(task)
+def _metrics(
+    config: Config, roster: Roster, publisher: Publisher, uplink: Uplink
+) -> AbstractAsyncContextManager[None]:
+    if config.metrics is None:
+        return nullcontext()
+    from bridge.daemon.metrics import serving_metrics  # most daemons need not load Prometheus
+
+    return serving_metrics(
+        config.metrics, roster.queues, lambda: publisher.state, lambda: uplink.connected
+    )
+
+
+async def _apply(reloads: Reloads, rack: Rack) -> None:
+    while True:
+        config = await reloads.get()
+        kept = {field: getattr(rack.config, field) for field in RESTART_KEYS}
+        if late := [RESTART_KEYS[each] for each in kept if kept[each] != getattr(config, each)]:
+            log.warning("These take effect only at a restart: %s.", ", ".join(late))
+        rack.config = replace(config, **kept)
+        log.info("The config was reloaded.")
+        service.notify("STATUS=Serving")

@@ -4,8 +4,10 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
 from bridge.daemon.database import Database
+from bridge.daemon.eviction import make_room, require_room
 from bridge.daemon.sample_blob import pack_samples, unpack_samples
 from bridge.measure import Measurement
 from bridge.model.commands import COMMANDS, Job
@@ -18,7 +20,7 @@ _NUMBER = f"(SELECT number FROM jobs WHERE {_JOB})"
 
 
 class StoredJob(NamedTuple):
-    job: Job
+    job: Job | None  # None once it has been evicted
     status: JobStatus
     accepted: float
 
@@ -33,19 +35,28 @@ def latest_of(result: Result) -> Latest:
     return Latest(**{field: getattr(result, field) for field in Latest.__struct_fields__})
 
 
+def _status(encoded: bytes, evicted: int) -> JobStatus:
+    status = json.decode(encoded, type=JobStatus)
+    return replace(status, evicted=True, result=None) if evicted else status
+
+
 class Store:
     """A call that returns has been committed. One that cannot be raises Unavailable."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, cap_bytes: int) -> None:
         self._database = database
+        self._cap_bytes = cap_bytes
 
-    async def accept(self, board: str, stored: StoredJob) -> None:
-        job, status, accepted = stored
-        await self._execute(
-            "INSERT INTO jobs (board, id, job_group, accepted, status, request) "
-            "VALUES (?, ?, ?, ?, ?, ?)",
-            *(board, status.id, job.group, accepted, json.encode(status), json.encode(job)),
-        )
+    async def accept(self, board: str, job: Job, status: JobStatus, accepted: float) -> None:
+        def work(db: Connection) -> None:
+            require_room(db, self._cap_bytes)
+            db.execute(
+                "INSERT INTO jobs (board, id, job_group, accepted, status, request) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                (board, status.id, job.group, accepted, json.encode(status), json.encode(job)),
+            )
+
+        await self._database.transact(work)
 
     async def start(self, board: str, status: JobStatus) -> None:
         await self._execute(
@@ -75,6 +86,7 @@ class Store:
                 )
                 latest = json.encode(latest_of(result))
                 db.execute("UPDATE boards SET latest = ? WHERE name = ?", (latest, board))
+                make_room(db, self._cap_bytes)
 
         await self._database.transact(work)
 
@@ -85,16 +97,20 @@ class Store:
     async def unfinished(self, board: str) -> list[StoredJob]:
         return await self._jobs("NOT finished AND board = ? ORDER BY number", board)
 
+    async def boards_with_unfinished_jobs(self) -> list[str]:
+        rows = await self._execute("SELECT DISTINCT board FROM jobs WHERE NOT finished")
+        return [board for (board,) in rows]
+
     async def statuses(
         self, board: str, *, group: str | None, before: str | None, limit: int
     ) -> list[JobStatus]:
         """Newest first."""
         rows = await self._execute(
-            "SELECT status FROM jobs WHERE board = ? AND (? IS NULL OR job_group = ?) "
+            "SELECT status, evicted FROM jobs WHERE board = ? AND (? IS NULL OR job_group = ?) "
             f"AND (? IS NULL OR number < {_NUMBER}) ORDER BY number DESC LIMIT ?",
             *(board, group, group, before, board, before, limit),
         )
-        return [json.decode(status, type=JobStatus) for (status,) in rows]
+        return [_status(*row) for row in rows]
 
     async def result(self, board: str, job_id: str) -> bytes | None:
         """As JSON."""
@@ -125,6 +141,10 @@ class Store:
             for board, status, wanted in rows
         ]
 
+    async def outbox_depth(self) -> int:
+        ((depth,),) = await self._execute("SELECT count(*) FROM jobs WHERE published < wanted")
+        return int(depth)
+
     async def mark_published(self, item: Unpublished) -> None:
         await self._execute(
             f"UPDATE jobs SET published = ? WHERE {_JOB}", item.wanted, item.board, item.status.id
@@ -133,16 +153,18 @@ class Store:
     async def replay(self, board: str, job_id: str) -> None:
         """Puts a finished job back in the outbox."""
         await self._execute(
-            f"UPDATE jobs SET wanted = wanted + 1 WHERE {_JOB} AND finished", board, job_id
+            f"UPDATE jobs SET wanted = wanted + 1 WHERE {_JOB} AND finished AND NOT evicted",
+            board,
+            job_id,
         )
 
     async def _jobs(self, condition: str, *values: object) -> list[StoredJob]:
-        query = f"SELECT request, status, accepted FROM jobs WHERE {condition}"
+        query = f"SELECT request, status, accepted, evicted FROM jobs WHERE {condition}"
         found = []
-        for request, encoded_status, accepted in await self._execute(query, *values):
-            status = json.decode(encoded_status, type=JobStatus)
-            job = json.decode(request, type=COMMANDS[status.command])
-            assert isinstance(job, Job)
+        for request, encoded_status, accepted, evicted in await self._execute(query, *values):
+            status = _status(encoded_status, evicted)
+            job = None if evicted else json.decode(request, type=COMMANDS[status.command])
+            assert job is None or isinstance(job, Job)
             found.append(StoredJob(job, status, accepted))
         return found
 

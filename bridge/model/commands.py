@@ -71,6 +71,25 @@ class ListJobs(Command, kw_only=True, frozen=True):
     before: str | None = None  # a job's id: list the ones older than it
 
 
+class Control(Command, kw_only=True, frozen=True):
+    """Acts on the board's connection. The reply comes when it is done."""
+
+
+class Reset(Control, kw_only=True, frozen=True):
+    name = "reset"
+
+
+class Detach(Control, kw_only=True, frozen=True):
+    name = "detach"
+
+    seconds: Annotated[float, Meta(ge=0, le=3600)] = 60  # 0 takes the port back
+
+
+class Forget(Control, kw_only=True, frozen=True):
+    name = "forget"
+
+
 COMMANDS: dict[str, type[Command]] = {
-    kind.name: kind for kind in (Configure, Profile, Characterize, Cancel, Fetch, ListJobs)
+    kind.name: kind
+    for kind in (Configure, Profile, Characterize, Cancel, Fetch, ListJobs, Reset, Detach, Forget)
 }

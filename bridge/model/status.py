@@ -13,16 +13,25 @@ Stage = Literal["warm_up", "collection", "post_processing"]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 OUTCOMES = ("done", "failed", "cancelled")
 
+# The one reason to be offline for which jobs wait as long as it takes.
+DETACHED = Problem("detached", "Its port is lent to another tool. Jobs wait until it is back.")
+
 
 def timestamp(unix_time: float) -> str:
     moment = datetime.fromtimestamp(unix_time, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+class Outbox(msgspec.Struct, frozen=True):
+    depth: int = 0  # outcomes that the broker has not taken
+    blocked: Problem | None = None  # why some cannot go
+
+
 class BridgeState(msgspec.Struct, kw_only=True, frozen=True):
     online: bool
     version: str
     start_id: str
+    outbox: Outbox = Outbox()
     boards: list[str] = []  # so that a client knows whose state to wait for
     dropped: int = 0  # live messages lost since this start
 
@@ -59,6 +68,7 @@ class JobStatus(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     selection: list[str] | None = None  # the outcome of `configure`
     result: str | None = None  # the result's topic
     valid: bool | None = None
+    evicted: bool = False  # the store has dropped all but this
     replayed: bool = False
 
 
@@ -69,6 +79,8 @@ class Reply(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     error: Problem | None = None
     replayed: bool = False
     jobs: list[JobStatus] | None = None  # the answer to `list`
+    port: str | None = None  # the answer to `detach`, with
+    detached: bool | None = None  # false while a running job still has the port
 
 
 class Latest(msgspec.Struct, kw_only=True, frozen=True):

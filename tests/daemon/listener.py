@@ -28,7 +28,9 @@ class Listener:
                     message = await self.connection.receive()
                     if "/cmd/" not in message.topic:
                         short = message.topic.removeprefix(ROOT).removeprefix("boards/")
-                        self.heard.append((short, json.loads(message.payload)))
+                        raw = "/parts/" in short
+                        content = message.payload if raw else json.loads(message.payload or "null")
+                        self.heard.append((short, content))
                 each, content = self.heard[index]
                 matches = each.startswith(topic) if topic.endswith("/") else each == topic
                 if matches and index not in self._taken and when(content):
@@ -40,7 +42,7 @@ class Listener:
         """Returns the reply."""
         payload = json.dumps(fields).encode() if payload is None else payload
         await self.connection.publish(f"{ROOT}boards/{board}/cmd/{command}", payload, retain=retain)
-        return await self.next(f"{board}/replies/")
+        return await self.next(f"{board}/replies/", lambda reply: reply["command"] == command)
 
     async def outcome(self, job, board="kws"):
         return await self.next(f"{board}/jobs/{job}", lambda status: status["status"] in OUTCOMES)

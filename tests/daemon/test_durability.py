@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, closing
 import pytest
 
 from bridge.client import Client
-from bridge.daemon import publisher, supervisor, uplink
+from bridge.daemon import publisher, station, uplink
 from bridge.daemon.database import FILE_NAME, open_database
 from bridge.daemon.embedded import embedded_broker
 from bridge.daemon.jobs import JobQueue
@@ -74,23 +74,23 @@ async def test_state_and_subscriptions_return_after_a_broker_restart(tmp_path):
             assert (await client.run("profile"))["status"] == "done"
 
 
-@pytest.mark.parametrize("code", ["too_large", "refused"])
-async def test_a_refused_result_is_reported_and_blocks_nothing(tmp_path, code):
+async def test_a_refused_result_is_reported_and_blocks_nothing(tmp_path):
     acl = tmp_path / "acl"
     acl.write_text("topic readwrite pmu/#\ntopic deny pmu/bench/boards/kws/results/a\n")
-    settings = "max_packet_size 10000" if code == "too_large" else f"acl_file {acl}"
     async with (
-        mosquitto(tmp_path, settings=settings) as broker,
+        mosquitto(tmp_path, settings=f"acl_file {acl}") as broker,
         running_bench(tmp_path, broker=broker),
         listening(broker) as client,
     ):
         outcome = await client.run("characterize", id="a", iterations=1)
-        assert (outcome["error"]["code"], outcome.get("result")) == (code, None)
+        assert (outcome["error"]["code"], outcome.get("result")) == ("refused", None)
         assert (await client.run("configure", events=["stall"]))["status"] == "done"
+        state = await client.next("state", lambda state: state["outbox"]["depth"] == 1)
+        assert "results/a" in state["outbox"]["blocked"]["message"]
         async with Client(broker) as python:
             with pytest.raises(Unavailable, match=r"is stored.*`fetch`") as raised:
                 await python.board("kws").fetch("a")
-        assert raised.value.code == code
+        assert raised.value.code == "refused"
 
 
 async def test_events_past_the_bound_are_dropped_and_counted(tmp_path, monkeypatch):
@@ -101,7 +101,7 @@ async def test_events_past_the_bound_are_dropped_and_counted(tmp_path, monkeypat
 
 
 async def test_a_mute_port_is_unresponsive(tmp_path, monkeypatch):
-    monkeypatch.setattr(supervisor, "FIRST_ANSWER_S", 0.05)
+    monkeypatch.setattr(station, "FIRST_ANSWER_S", 0.05)
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     (tmp_path / "kws").symlink_to(os.ttyname(theirs))

@@ -66,6 +66,10 @@ async def test_configure_profile_and_characterize(tmp_path, kind):
         assert [event[name] for event in events if name in event] == 2 * counted, name
 
 
+# Well-formed, and refused only because of how this bench stands.
+NEED_SET_UP = {"reset": "no_reset", "forget": "board_online"}
+
+
 async def test_the_documented_examples(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "mqtt.md").read_text()
     replies = {}
@@ -75,6 +79,8 @@ async def test_the_documented_examples(tmp_path):
             reply = await client.next("kws/replies/")
             if reply["status"] == "accepted":
                 assert (await client.outcome(reply["id"]))["status"] == "done"
+            elif reply["command"] in NEED_SET_UP:
+                assert reply["error"]["code"] == NEED_SET_UP[reply["command"]]
             else:
                 assert reply["status"] == "ok", reply
             replies[reply["command"]] = reply

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bridge.daemon.config import BoardConfig, Config, Timing
 from bridge.daemon.serve import serve
@@ -23,6 +23,11 @@ class Bench:
     boards: dict  # the simulated boards, by name
 
 
+def with_uid(settings, name):
+    """Two boards with one chip id would be a conflict."""
+    return replace(settings, uid=settings.uid or name.encode().hex()[:32])
+
+
 def bench_config(folder, broker, names=("kws",), **timing):
     """Each board's port is `folder / name`."""
     return Config(
@@ -35,9 +40,9 @@ def bench_config(folder, broker, names=("kws",), **timing):
 
 
 @asynccontextmanager
-async def running_daemon(config, wait=True):
+async def running_daemon(config, wait=True, reloads=None):
     """With `wait`, enters once the bridge and each of its boards has published a state."""
-    daemon = asyncio.create_task(serve(config))
+    daemon = asyncio.create_task(serve(config, reloads))
     try:
         if wait:
             await _wait_for_states(config)
@@ -59,7 +64,9 @@ async def running_bench(folder, boards=None, broker="embedded", **timing):
         if not isinstance(broker, Broker):
             broker = await stack.enter_async_context(running_broker(broker, folder))
         simulated = {
-            name: await stack.enter_async_context(simulated_board(folder / name, settings))
+            name: await stack.enter_async_context(
+                simulated_board(folder / name, with_uid(settings, name))
+            )
             for name, settings in boards.items()
             if settings is not None
         }

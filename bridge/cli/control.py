@@ -1,0 +1,75 @@
+"""The verbs that act on a board's connection: `reset`, `detach` and `forget`."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit
+
+from bridge.cli import options
+from bridge.cli.output import print_json, say
+from bridge.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from bridge.client import Client
+
+
+def reset(
+    board: options.BoardName,
+    as_json: options.Json = False,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+) -> None:
+    """Run the reset command that the bridge's config has for a board."""
+    options.with_client(broker, prefix, lambda client: client.board(board).reset())
+    _confirm(board, f"{board} was reset.", as_json)
+
+
+def forget(
+    board: options.BoardName,
+    as_json: options.Json = False,
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+) -> None:
+    """Free an offline board's name from its chip, as after replacing the board."""
+    options.with_client(broker, prefix, lambda client: client.board(board).forget())
+    _confirm(board, f"The name {board} no longer belongs to a chip.", as_json)
+
+
+def detach(
+    board: options.BoardName,
+    command: Annotated[
+        list[str],
+        Argument(metavar="-- COMMAND...", help="Runs here. {port} stands for the board's port."),
+    ],
+    broker: options.Broker = None,
+    prefix: options.Prefix = options.DEFAULT_PREFIX,
+) -> None:
+    """Free a board's port while another tool runs on the bridge's machine."""
+    import asyncio
+    import signal
+
+    async def run_detached(client: "Client") -> int:
+        async with client.board(board).detached() as port:
+            arguments = [each.replace("{port}", port) for each in command]
+            try:
+                tool = await asyncio.create_subprocess_exec(
+                    *arguments, env={**os.environ, "PMU_BRIDGE_PORT": port}
+                )
+            except OSError as error:
+                raise UsageError("usage", f"Cannot run {command[0]}: {error.strerror}.") from None
+            # Ctrl-C is the tool's to handle, as in gdb. The port comes back when the tool ends.
+            previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                return await tool.wait()
+            finally:
+                signal.signal(signal.SIGINT, previous)
+
+    status = options.with_client(broker, prefix, run_detached)
+    raise Exit(status if status >= 0 else 128 - status)
+
+
+def _confirm(board: str, message: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"board": board, "status": "ok"})
+    else:
+        say(message)

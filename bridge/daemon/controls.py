@@ -1,0 +1,68 @@
+"""The commands that act on a board's connection. They take time, so they run beside the rest."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from bridge.daemon.board import Board
+from bridge.daemon.crew import Crew
+from bridge.daemon.failures import problem_of
+from bridge.daemon.rack import Rack
+from bridge.model.commands import Control, Detach, Forget, Reset
+from bridge.model.errors import Unavailable, UsageError
+from bridge.model.status import DETACHED, Reply
+
+_AT_ONCE = 100
+_REMEMBERED_REPLIES = 1000
+
+Send = Callable[[Reply], None]
+
+
+class Controls:
+    def __init__(self, rack: Rack) -> None:
+        self.crew = Crew()
+        self._rack = rack
+        self._replies: dict[tuple[str, str, str], Reply] = {}
+
+    def start(self, board: Board, command: Control, reply: Reply, send: Send) -> None:
+        """A client repeats a command that it hears nothing of, which must not reset twice."""
+        key = (board.name, command.name, reply.id)
+        if key in self._replies:
+            send(replace(self._replies[key], replayed=True))
+        elif len(self.crew) >= _AT_ONCE:
+            raise Unavailable("busy", f"{_AT_ONCE} such commands are under way. Try later.")
+        elif key not in self.crew:
+            self.crew.start(key, self._run(key, board, command, reply, send))
+
+    async def _run(
+        self, key: tuple[str, str, str], board: Board, command: Control, reply: Reply, send: Send
+    ) -> None:
+        try:
+            match command:
+                case Reset():
+                    await self._reset(board)
+                case Detach():
+                    reply = await self._detach(board, command.seconds, reply)
+                case Forget():
+                    await self._rack.forget(board)
+        except Exception as error:
+            reply = replace(reply, status="rejected", error=problem_of(error))
+        self._replies[key] = reply
+        if len(self._replies) > _REMEMBERED_REPLIES:
+            del self._replies[next(iter(self._replies))]
+        send(reply)
+
+    async def _reset(self, board: Board) -> None:
+        if board.detached:
+            raise UsageError(DETACHED.code, DETACHED.message)
+        await self._rack.reset(board)
+
+    async def _detach(self, board: Board, seconds: float, reply: Reply) -> Reply:
+        stations = self._rack.stations_of(board.name)
+        if not stations:
+            raise Unavailable("no_port", f"The board {board.name} is on no port.")
+        board.detach_for(seconds)
+        if board.running is None:
+            for station in stations:
+                await station.pause(DETACHED, seconds)
+        return replace(reply, port=stations[0].port, detached=board.detached and not board.running)

@@ -1,0 +1,119 @@
+"""Looks for the usual causes of trouble on a bench machine. It opens no port."""
+
+import grp
+import os
+import pwd
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from bridge.daemon.config import Config, load_config
+from bridge.daemon.port_settings import wanted_ports
+from bridge.links.discovery import SOCKET_SCHEME, USB_SCHEME, canonical, holders, usb_devices
+from bridge.model.errors import BridgeError
+from bridge.model.outcome import Outcome
+from bridge.mqtt.address import Broker
+from bridge.mqtt.connection import connect
+
+UDEV_DATA = Path("/run/udev/data")
+_NEURALSPOT_USB = "cafe:"
+
+
+async def examine(config_path: Path | None, broker: Broker | None) -> list[Outcome]:
+    """Without a config it looks at every USB serial port. `broker` overrides the config's."""
+    outcomes, config = [], None
+    if config_path:
+        try:
+            config = load_config(config_path)
+            outcomes.append(Outcome("config", "pass", f"{config_path} is valid"))
+        except BridgeError as error:
+            outcomes.append(Outcome("config", "fail", error.message))
+    outcomes += _ports(config)
+    if broker := broker or (config.broker if config else None):
+        outcomes.append(await _broker(broker))
+    return outcomes
+
+
+def _ports(config: Config | None) -> Iterator[Outcome]:
+    wanted = wanted_ports(config.boards, config.discover) if config else {}
+    named = {canonical(port) for port in wanted}
+    seen = {
+        port: f"{device.ids} {device.attribute('product')}, serial {device.attribute('serial')}"
+        for device in usb_devices()
+        for port in device.ttys
+        + [USB_SCHEME + device.path] * device.ids.startswith(_NEURALSPOT_USB)
+    }
+    for port in wanted:
+        yield _port(port, seen.get(canonical(port), "usable"))
+    for port, description in seen.items():
+        if config is None:
+            yield _port(port, description)
+        elif port not in named:
+            yield Outcome(port, "skip", f"{description}: no board or rule names it")
+    if not (wanted or seen):
+        yield Outcome("ports", "warn", "There is no USB serial port. Check the cable and power.")
+
+
+def _port(port: str, description: str) -> Outcome:
+    if port.startswith(SOCKET_SCHEME):
+        return Outcome(port, "skip", f"on another machine: try `pmu-bridge check {port}`")
+    node = _node(port)
+    if node is None or not node.exists():
+        return Outcome(port, "fail", "It is not there. Check the cable, the power and the name.")
+    if not node.is_char_device():
+        return Outcome(port, "fail", "It is not a device.")
+    if not os.access(node, os.R_OK | os.W_OK, effective_ids=True):
+        return Outcome(port, "fail", _no_permission(node))
+    if rivals := holders(str(node)):
+        if all(each.startswith("pmu-bridge ") for each in rivals):
+            return Outcome(port, "pass", f"{description}; in use by {rivals[0]}")
+        return Outcome(port, "fail", f"It is in use by {', '.join(rivals)}. Close that program.")
+    if _modem_manager_probes(node):
+        return Outcome(
+            port,
+            "warn",
+            "ModemManager is running, and will send it AT commands at each replug. Install the "
+            "udev rules from systemd/, with this device's ids, and replug it.",
+        )
+    return Outcome(port, "pass", description)
+
+
+def _node(port: str) -> Path | None:
+    if not port.startswith(USB_SCHEME):
+        return Path(port)
+    for device in usb_devices(port.removeprefix(USB_SCHEME).lower()):
+        bus, address = (device.attribute(name).zfill(3) for name in ("busnum", "devnum"))
+        return Path("/dev/bus/usb", bus, address)
+    return None
+
+
+def _no_permission(node: Path) -> str:
+    group, user = str(node.stat().st_gid), "USER"
+    with suppress(KeyError):
+        group, user = grp.getgrgid(int(group)).gr_name, pwd.getpwuid(os.geteuid()).pw_name
+    if group == "root":
+        return "No permission. Install the udev rules from systemd/, and replug the board."
+    return f"No permission. Run `sudo usermod -aG {group} {user}`, and log in again."
+
+
+def _modem_manager_probes(node: Path) -> bool:
+    device = node.stat().st_rdev
+    with suppress(OSError):
+        properties = (UDEV_DATA / f"c{os.major(device)}:{os.minor(device)}").read_text()
+        if "ID_MM_CANDIDATE=1" in properties and "_IGNORE=1" not in properties:
+            return "ModemManager" in _programs()
+    return False
+
+
+def _programs() -> Iterator[str]:
+    for name in Path("/proc").glob("[0-9]*/comm"):
+        with suppress(OSError):
+            yield name.read_text().strip()
+
+
+async def _broker(broker: Broker) -> Outcome:
+    try:
+        async with connect(broker) as connection:
+            return Outcome("broker", "pass", f"{broker}, MQTT {5 if connection.mqtt5 else '3.1.1'}")
+    except BridgeError as error:
+        return Outcome("broker", "fail", error.message)

@@ -1,0 +1,112 @@
+"""The config's `[boards.NAME]` tables and `[[discover]]` rules."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from bridge.links.discovery import FoundPort, canonical, find_ports
+from bridge.model import limits
+from bridge.model.errors import UsageError
+from bridge.model.parsing import convert
+
+DEFAULT_BAUD = 115_200
+
+Seconds = Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)]
+_Text = Annotated[str, Meta(min_length=1)]
+Program = Annotated[list[str], Meta(min_length=1)]
+
+
+class PortSettings(msgspec.Struct, kw_only=True, frozen=True):
+    """What belongs to a physical connection, whichever chip is at its end."""
+
+    baud: Annotated[int, Meta(gt=0, le=100_000_000)] = DEFAULT_BAUD
+    reset: Program | None = None
+    reset_timeout_s: Seconds = 20
+
+
+class BoardConfig(PortSettings, frozen=True):
+    port: _Text | None = None  # None: wherever a rule finds `uid`
+    uid: str | None = None  # None: the first chip that answers on `port`
+
+
+class DiscoveryRule(PortSettings, frozen=True):
+    usb: str | None = None  # VID:PID in hex; PID may be *
+    path: _Text | None = None  # a glob pattern
+    link: Literal["serial", "usb"] = "serial"
+
+
+# By port: its settings, and the board that the config puts there.
+Wanted = dict[str, tuple[FoundPort, PortSettings, str | None]]
+
+
+def wanted_ports(boards: Mapping[str, BoardConfig], rules: Sequence[DiscoveryRule]) -> Wanted:
+    """The only ports that are ever opened: the boards' own, and those that a rule names."""
+    wanted: Wanted = {
+        board.port: (FoundPort(board.port), board, name)
+        for name, board in boards.items()
+        if board.port
+    }
+    taken = {canonical(port) for port in wanted}
+    for rule in rules:
+        for found in find_ports(usb=rule.usb, path=rule.path, link=rule.link):
+            if (device := canonical(found.port)) not in taken:
+                taken.add(device)
+                wanted[found.port] = (found, rule, None)
+    return wanted
+
+
+def read_board(name: str, table: object) -> BoardConfig:
+    check_name("board", name)
+    if not isinstance(table, dict):
+        raise _bad(f"`boards.{name}` must be a table: [boards.NAME], then port = ...")
+    board = convert(table, BoardConfig, noun="key", within=f"boards.{name}.")
+    if board.uid is None:
+        if board.port is None:
+            raise _bad(f"The key `boards.{name}.port` is required, unless `uid` is given.")
+        return board
+    uid = board.uid.lower().removeprefix("0x")
+    if not re.fullmatch("([0-9a-f]{2})+", uid):
+        raise _bad(f"`boards.{name}.uid` must be a chip id in hex, as in `pmu-bridge boards`.")
+    return replace(board, uid=uid)
+
+
+def read_rule(number: int, table: dict[str, object]) -> DiscoveryRule:
+    within = f"discover[{number}]."
+    rule = convert(table, DiscoveryRule, noun="key", within=within)
+    if (rule.usb is None) == (rule.path is None):
+        raise _bad(f"Give either `{within}usb` or `{within}path`.")
+    if rule.usb is None:
+        if rule.link == "usb":
+            raise _bad(f'`{within}link` can be "usb" only in a rule with `usb`.')
+        return rule
+    if not re.fullmatch(r"[0-9a-f]{4}:([0-9a-f]{4}|\*)", rule.usb.lower()):
+        raise _bad(f'`{within}usb` must be VID:PID in hex, such as "cafe:4011" or "1366:*".')
+    return replace(rule, usb=rule.usb.lower())
+
+
+def check_boards(boards: Mapping[str, BoardConfig], rules: list[DiscoveryRule]) -> None:
+    if not rules and not any(board.port for board in boards.values()):
+        raise _bad(
+            "There is no board to serve. Give --board NAME=PORT, or a config file with a "
+            "[boards.NAME] table that has a port, or with a [[discover]] rule."
+        )
+    for key in ("port", "uid"):
+        owners: dict[str, str] = {}
+        for name, board in boards.items():
+            value = getattr(board, key)
+            if value and (owner := owners.setdefault(value, name)) != name:
+                raise _bad(f"The boards {owner} and {name} both have the {key} {value}.")
+
+
+def check_name(what: str, name: str) -> str:
+    if not limits.is_name(name):
+        raise _bad(f"The {what} name {name!r} must be {limits.NAME_RULE}.")
+    return name
+
+
+def _bad(message: str) -> UsageError:
+    return UsageError("bad_config", message)

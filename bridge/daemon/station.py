@@ -1,0 +1,133 @@
+"""Keeps one port open, and tells the rack who answers on it."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import NoReturn, Protocol
+
+from bridge.daemon.config import Timing
+from bridge.daemon.failures import problem_of
+from bridge.daemon.line import Line
+from bridge.daemon.port_settings import PortSettings
+from bridge.daemon.race import race
+from bridge.drivers.connect import connect
+from bridge.links.discovery import FoundPort
+from bridge.model.board import LinkErrors
+from bridge.model.errors import Problem, Unavailable
+
+FIRST_ANSWER_S = 2.0
+AUTOMATIC_RESETS = 3  # in a row, with no answer in between
+
+
+class Owner(Protocol):
+    """The rack, as a station sees it."""
+
+    @property
+    def timing(self) -> Timing: ...
+
+    async def seat(self, station: "Station", line: Line) -> None: ...
+
+    def vacate(self, station: "Station", problem: Problem) -> None: ...
+
+    def printed(self, station: "Station", text: str) -> None: ...
+
+    async def recover(self, station: "Station") -> None: ...
+
+
+class Station:
+    def __init__(
+        self, found: FoundPort, settings: PortSettings, home: str | None, owner: Owner
+    ) -> None:
+        self.found = found
+        self.settings = settings
+        self.home = home  # the board that the config puts on this port
+        self.guest: str | None = None  # the board that answered here last
+        self.line: Line | None = None
+        self.seated = False  # whether `guest` has `line`
+        self.errors = LinkErrors()
+        self._owner = owner
+        self._resets = 0
+        self._interruption: Problem | None = None
+        self._interrupted = asyncio.Event()
+        self._pause: Problem | None = None
+        self._pause_end = 0.0
+        self._closed = asyncio.Event()
+        self._closed.set()
+
+    @property
+    def port(self) -> str:
+        return self.found.port
+
+    def reconnect(self, problem: Problem) -> None:
+        """Closes the port at once. A running job fails with this problem."""
+        self._interruption = problem
+        self._interrupted.set()
+        if self.line:
+            self.line.close(problem)
+
+    async def pause(self, problem: Problem, seconds: float) -> None:
+        """Returns with the port closed. It stays so for `seconds`, or until the next call."""
+        self._pause, self._pause_end = problem, time.monotonic() + seconds
+        if seconds or self._closed.is_set():
+            self.reconnect(problem)
+        if seconds:
+            await self._closed.wait()
+
+    async def run(self) -> NoReturn:
+        while True:
+            self._interrupted.clear()
+            wait_s = self._pause_end - time.monotonic()
+            if self._pause and wait_s > 0:
+                self._owner.vacate(self, self._pause)
+            else:
+                problem = await self._attend_once()
+                wait_s = self._owner.timing.retry_s
+                if problem.code == "unresponsive" and self._resets < AUTOMATIC_RESETS:
+                    self._resets += 1
+                    await self._owner.recover(self)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._interrupted.wait(), wait_s)
+
+    async def _attend_once(self) -> Problem:
+        problem = Problem("link_lost", f"The bridge no longer serves {self.port}.")
+        # We go on listening for a slow board, but meanwhile its state must say something.
+        silence = asyncio.get_running_loop().call_later(FIRST_ANSWER_S, self._report_silence)
+        self._closed.clear()
+        try:
+            await race(self._wait_interrupted(), self._attend())
+        except Exception as error:
+            problem = problem_of(error)
+        finally:
+            silence.cancel()
+            if self.line:
+                self.line.close(problem)
+            self._owner.vacate(self, problem)
+            self.line, self.seated = None, False
+            self._closed.set()
+        return problem
+
+    async def _attend(self) -> NoReturn:
+        owner = self._owner
+        async with connect(
+            self.port, self.settings.baud, self.errors, lambda text: owner.printed(self, text)
+        ) as driver:
+            line = self.line = Line(
+                self.port, driver, await driver.identify(owner.timing.patience_s)
+            )
+            self._resets = 0
+            await owner.seat(self, line)
+            await line.keep(owner.timing)
+        raise AssertionError("unreachable")
+
+    async def _wait_interrupted(self) -> NoReturn:
+        await self._interrupted.wait()
+        assert self._interruption
+        raise Unavailable(self._interruption.code, self._interruption.message)
+
+    def _report_silence(self) -> None:
+        if self.line is None:
+            message = (
+                f"Nothing answers on {self.port} so far. Check that the firmware has the agent "
+                f"and polls it, and that its baud rate is {self.settings.baud}."
+            )
+            self._owner.vacate(self, Problem("unresponsive", message))

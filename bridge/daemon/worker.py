@@ -1,0 +1,75 @@
+"""Runs one board's jobs, one at a time, on whichever line leads to its chip."""
+
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+from msgspec.structs import replace
+
+from bridge.analysis.selection import check_events, resolve_events
+from bridge.daemon.failures import problem_of
+from bridge.daemon.jobs import JobQueue, Ticket
+from bridge.daemon.line import Line
+from bridge.daemon.publisher import Publisher
+from bridge.daemon.race import race
+from bridge.daemon.reporter import EventStream, Reporter
+from bridge.daemon.station import Owner
+from bridge.drivers.base import Driver
+from bridge.measure import Measurement, measure
+from bridge.model.commands import Configure, Measure
+from bridge.model.errors import BridgeError
+
+
+class Worker:
+    def __init__(self, queue: JobQueue, publisher: Publisher, rack: Owner) -> None:
+        self._queue = queue
+        self._board = queue.board
+        self._publisher = publisher
+        self._rack = rack
+
+    async def run(self) -> NoReturn:
+        board, queue = self._board, self._queue
+        while True:
+            line, time_left_s = board.usable_line, queue.time_left_s()
+            if line is None or time_left_s is None:
+                await board.wait_for_change()
+                continue
+            timing = self._rack.timing
+            # A job starts only once its chip has just answered, so that it waits out a swap,
+            # a replug or a reset in the queue.
+            with suppress(BridgeError):
+                await line.identify(min(timing.patience_s, time_left_s + timing.overdue_s))
+            if board.usable_line is line and (ticket := queue.take()):
+                await self._run_job(ticket, line)
+
+    async def _run_job(self, ticket: Ticket, line: Line) -> None:
+        try:
+            await self._queue.record_start(ticket)
+            performing = line.use(partial(self._perform, ticket, line))
+            product = await race(performing, ticket.interruption())
+        except Exception as error:
+            problem = problem_of(error)
+            await self._queue.fail(ticket, problem)
+            if problem.code == "timeout":  # a board that is silent past the deadline has hung
+                with suppress(BridgeError):
+                    await line.identify(self._rack.timing.overdue_s)
+        else:
+            await self._queue.succeed(ticket, product)
+
+    async def _perform(self, ticket: Ticket, line: Line, driver: Driver) -> Measurement | list[str]:
+        board, job, identity = self._board, ticket.job, line.identity
+        if isinstance(job, Configure):
+            events = resolve_events(job.events)
+            check_events(events, identity)
+            return [event.name for event in events]
+        assert isinstance(job, Measure)
+        stream = EventStream(board, self._publisher, ticket.id, identity)
+        reporter = Reporter(self._queue, ticket, stream)
+        try:
+            result, samples = await measure(
+                job, board.name, driver, identity, board.selection, reporter
+            )
+        finally:
+            stream.flush()
+        destinations = [board.topics.result(ticket.id)]
+        return Measurement(replace(result, destinations=destinations), samples)

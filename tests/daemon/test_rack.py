@@ -1,0 +1,152 @@
+"""Boards are their chips: discovery, replugs, swaps, conflicts and reloads."""
+
+import asyncio
+import os
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+
+import pytest
+
+from bridge.daemon.port_settings import BoardConfig, DiscoveryRule
+from bridge.sim import Settings, simulated_board
+from tests.daemon.listener import listening
+from tests.support.bench import bench_config, running_daemon
+from tests.support.brokers import running_broker
+
+A, B, C = (Settings(uid=uid, layers=layers) for uid, layers in (("aa", 2), ("bb", 3), ("cc", 4)))
+
+
+class Rig:
+    def __init__(self, folder, broker, mqtt):
+        self.folder, self.mqtt = folder, mqtt
+        self.config = bench_config(folder, broker, ("kws", "vww"), heartbeat_s=0.05)
+        self.reloads = asyncio.Queue()
+        self.plugs = {}
+
+    async def plug(self, **ports):
+        for port, settings in ports.items():
+            self.plugs[port] = plug = AsyncExitStack()
+            board = await plug.enter_async_context(simulated_board(self.folder / port, settings))
+        return board
+
+    async def unplug(self, *ports):
+        for port in ports:
+            await self.plugs.pop(port).aclose()
+
+    def daemon(self, **changes):
+        self.config = replace(self.config, **changes)
+        return running_daemon(self.config, wait=False, reloads=self.reloads)
+
+    def rule(self, **settings):
+        return [DiscoveryRule(path=str(self.folder / "tty*"), **settings)]
+
+    async def online(self, board, port=None):
+        def there(state):
+            return state and state["online"] and (not port or state["port"].endswith(port))
+
+        return await self.mqtt.next(f"{board}/state", there)
+
+    async def offline(self, board, code):
+        def away(state):
+            return state and (state["error"] or {}).get("code") == code
+
+        return (await self.mqtt.next(f"{board}/state", away))["error"]["message"]
+
+    async def measured_chip(self, board, job):
+        assert (await self.mqtt.outcome(job, board))["status"] == "done"
+        result = self.mqtt.on(f"{board}/results/{job}")[0]
+        return result["board"]["name"], result["board"]["uid"], len(result["layers"])
+
+
+@asynccontextmanager
+async def rigged(folder):
+    async with running_broker("mosquitto", folder) as broker, listening(broker) as mqtt:
+        rig = Rig(folder, broker, mqtt)
+        try:
+            yield rig
+        finally:
+            await rig.unplug(*rig.plugs)
+
+
+async def test_names_selections_and_queued_jobs_follow_the_chip_when_ports_swap(tmp_path):
+    async with rigged(tmp_path) as rig, rig.daemon():
+        await rig.plug(kws=A, vww=B)
+        await rig.online("kws"), await rig.online("vww")
+        await rig.mqtt.run("configure", events=["stall"])
+        await rig.unplug("kws", "vww")
+        await rig.offline("kws", "no_port")
+        await rig.mqtt.send("profile", id="queued", iterations=1)
+        await rig.plug(kws=B, vww=A)
+        assert await rig.measured_chip("kws", "queued") == ("kws", "aa", 2)
+        assert list(rig.mqtt.on("kws/results/queued")[0]["total"]["counters"]) == ["ARM_PMU_STALL"]
+        assert (await rig.online("vww", "kws"))["identity"]["uid"] == "bb"
+
+
+async def test_a_replacement_gets_the_name_only_when_told_even_after_a_restart(tmp_path):
+    async with rigged(tmp_path) as rig:
+        async with rig.daemon():
+            await rig.plug(kws=A)
+            await rig.online("kws")
+            assert (await rig.mqtt.send("forget"))["error"]["code"] == "board_online"
+        await rig.unplug("kws")
+        await rig.plug(kws=C)
+        async with rig.daemon():
+            assert "forget kws" in await rig.offline("kws", "other_chip")
+            await rig.online("apollo510-cc")
+            assert (await rig.mqtt.send("forget"))["status"] == "ok"
+            await rig.mqtt.send("profile", id="new", iterations=1)
+            assert await rig.measured_chip("kws", "new") == ("kws", "cc", 4)
+            await rig.mqtt.next("apollo510-cc/state", lambda state: state is None)
+
+
+async def test_discovery_opens_only_what_a_rule_names_and_follows_a_renamed_port(tmp_path):
+    stranger, its_tty = os.openpty()
+    os.set_blocking(stranger, False)
+    (tmp_path / "modem").symlink_to(os.ttyname(its_tty))
+    boards = {"kws": BoardConfig(uid="aa")}
+    async with rigged(tmp_path) as rig, rig.daemon(boards=boards, discover=rig.rule()):
+        await rig.plug(tty0=A, tty1=B)
+        await rig.online("kws", "tty0"), await rig.online("apollo510-bb", "tty1")
+        await rig.unplug("tty0")
+        await rig.plug(tty7=A)
+        await rig.online("kws", "tty7")
+        notices = [line for line in rig.mqtt.on("kws/log") if "Offline" in line["message"]]
+        assert len(notices) == 1
+    with pytest.raises(BlockingIOError):
+        os.read(stranger, 1)
+    os.close(stranger), os.close(its_tty)
+
+
+async def test_equal_chip_ids_are_a_conflict_until_one_leaves(tmp_path):
+    async with rigged(tmp_path) as rig, rig.daemon(boards={}, discover=rig.rule()):
+        await rig.plug(tty0=A, tty1=replace(A, layers=5))
+        message = await rig.offline("apollo510-aa", "uid_conflict")
+        assert "tty0" in message and "tty1" in message
+        await rig.mqtt.send("profile", board="apollo510-aa", id="j", iterations=1)
+        await rig.unplug("tty0")
+        assert await rig.measured_chip("apollo510-aa", "j") == ("apollo510-aa", "aa", 5)
+
+
+async def test_a_reload_adds_and_removes_boards_and_lets_running_jobs_finish(tmp_path):
+    async with rigged(tmp_path) as rig, rig.daemon():
+        await rig.plug(kws=replace(A, layers=13, realtime=True), vww=B, new=C)
+        await rig.online("kws"), await rig.online("vww")
+        await rig.mqtt.send("profile", id="running", iterations=100)
+        await rig.mqtt.send("profile", id="queued")
+        await rig.mqtt.next("kws/events")
+        boards = {name: BoardConfig(str(tmp_path / name)) for name in ("vww", "new")}
+        rig.reloads.put_nowait(replace(rig.config, boards=boards))
+        await rig.online("new")
+        assert await rig.measured_chip("kws", "running") == ("kws", "aa", 13)
+        assert (await rig.mqtt.outcome("queued"))["error"]["code"] == "board_removed"
+        await rig.mqtt.next("state", lambda state: state["boards"] == ["vww", "new"])
+        assert all(state["online"] for state in rig.mqtt.on("vww/state")[1:])
+
+
+async def test_a_board_dropped_between_starts_still_gives_its_jobs_an_outcome(tmp_path):
+    async with rigged(tmp_path) as rig:
+        async with rig.daemon():
+            await rig.offline("kws", "no_port")
+            await rig.mqtt.send("profile", id="orphan")
+        async with rig.daemon(boards={"vww": rig.config.boards["vww"]}):
+            assert (await rig.mqtt.outcome("orphan"))["error"]["code"] == "board_removed"

@@ -1,0 +1,118 @@
+"""Large results, a full store, a full disk, and a broker that stops taking messages."""
+
+import asyncio
+import hashlib
+import json
+import signal
+from dataclasses import replace
+
+import pytest
+
+from bridge.client import Client
+from bridge.daemon import database, jobs, publisher, serve
+from bridge.mqtt.parts import Joiner, split
+from bridge.sim import Settings, simulated_board
+from tests.daemon.listener import listening
+from tests.support.bench import bench_config, running_bench, running_daemon
+from tests.support.brokers import mosquitto, mosquitto_process
+
+
+@pytest.mark.parametrize("limited_by", ["broker", "config"])
+async def test_a_large_result_arrives_in_parts(tmp_path, limited_by):
+    settings = "max_packet_size 10000" if limited_by == "broker" else ""
+    async with (
+        mosquitto(tmp_path, settings=settings) as broker,
+        simulated_board(tmp_path / "kws", Settings(jitter=0)) as board,
+        listening(broker) as mqtt,
+    ):
+        config = bench_config(tmp_path, broker)
+        config = config if settings else replace(config, message_bytes=10_000)
+        async with running_daemon(config), Client(broker) as client:
+            result = await client.board("kws").characterize(id="big", iterations=1)
+            await mqtt.outcome("big")
+    assert [layer.cycles for layer in result.layers] == board.counted("cycles")
+    (summary,) = mqtt.on("kws/results/big")
+    parts = [mqtt.on(f"kws/results/big/parts/{n}")[0] for n in range(summary["parts"])]
+    assert len(parts) > 2 and max(map(len, parts)) <= 10_000
+    assert hashlib.sha256(b"".join(parts)).hexdigest() == summary["sha256"]
+    assert "layers" not in summary and summary["total"]["cycles"] == result.total.cycles
+
+
+def test_parts_join_in_any_order_and_never_into_something_else():
+    document = json.dumps({"id": "a", "metadata": {"x": "é" * 900}}, ensure_ascii=False).encode()
+    parts, summary = split(document, 301)
+    assert len(summary) <= 301
+    joiner = Joiner()
+    early = [joiner.add("a", summary), joiner.add("a/parts/0", b"stale")]
+    early += [joiner.add(f"a/parts/{n}", parts[n]) for n in range(len(parts) - 1, 0, -1)]
+    assert not any(early)
+    assert joiner.add("a/parts/0", parts[0]) == document
+
+
+async def test_the_cap_drops_the_oldest_published_results_and_remembers_their_ids(tmp_path):
+    acl = tmp_path / "acl"
+    acl.write_text("topic readwrite pmu/#\ntopic deny pmu/bench/boards/kws/results/held\n")
+    async with (
+        mosquitto(tmp_path, settings=f"acl_file {acl}") as broker,
+        simulated_board(tmp_path / "kws") as board,
+        listening(broker) as mqtt,
+    ):
+        config = replace(bench_config(tmp_path, broker), store_bytes=250_000)
+        async with running_daemon(config):
+            for job in ("held", *map(str, range(8))):
+                await mqtt.run("characterize", id=job, iterations=1)
+            listed = (await mqtt.send("list"))["jobs"]
+            kept = [job["id"] for job in listed if not job.get("evicted")]
+            assert kept == [*map(str, range(7, 8 - len(kept), -1)), "held"]
+            assert 2 < len(kept) < 8 and len(listed) == 9
+            inferences = board.inferences
+            again = await mqtt.send("characterize", id="0", iterations=1)
+            assert again["error"]["code"] == "evicted" and board.inferences == inferences
+            assert (await mqtt.send("fetch", job="0"))["error"]["code"] == "evicted"
+        assert (config.state_dir / database.FILE_NAME).stat().st_size < 400_000
+        async with running_daemon(replace(config, store_bytes=1)):
+            assert (await mqtt.send("profile"))["error"]["code"] == "store_full"
+
+
+async def test_on_a_full_disk_jobs_are_refused_and_no_outcome_is_lost(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "STORE_RETRY_S", 0.02)
+    opened = []
+    monkeypatch.setattr(serve, "Names", lambda db, real=serve.Names: opened.append(db) or real(db))
+
+    def pragma(setting):  # SQLite's own errors, without filling this machine's disk
+        return opened[0].transact(lambda db: db.execute(f"PRAGMA {setting}").fetchall())
+
+    async with running_bench(tmp_path) as bench, listening(bench.broker) as mqtt:
+        await pragma("max_page_count = 1")
+        error = (await mqtt.run("characterize", iterations=1))["error"]
+        assert error["code"] == "store_failed" and "disk is full" in error["message"]
+
+        await mqtt.start_long_job("stuck")
+        await pragma("query_only = 1")
+        await mqtt.send("cancel", job="stuck")
+        await mqtt.next("state", lambda state: state["outbox"]["blocked"])
+        assert (await mqtt.send("profile"))["error"]["code"] == "store_failed"
+        assert all(each["status"] in ("queued", "running") for each in mqtt.on("kws/jobs/stuck"))
+        await pragma("query_only = 0")
+        assert (await mqtt.outcome("stuck"))["status"] == "cancelled"
+
+
+async def test_memory_stays_bounded_while_the_broker_does_not_acknowledge(tmp_path, monkeypatch):
+    monkeypatch.setattr(publisher, "LIVE_BYTES", 200_000)
+    made = []
+    monkeypatch.setattr(
+        serve, "Publisher", lambda *a, real=serve.Publisher: made.append(real(*a)) or made[-1]
+    )
+    async with (
+        mosquitto_process(tmp_path) as (broker, process),
+        running_bench(tmp_path, broker=broker),
+        listening(broker) as mqtt,
+    ):
+        await mqtt.send("characterize", id="a", iterations=40)
+        process.send_signal(signal.SIGSTOP)
+        while not made[0].state.outbox.depth:
+            assert made[0]._live_bytes < 2 * publisher.LIVE_BYTES
+            await asyncio.sleep(0.01)
+        process.send_signal(signal.SIGCONT)
+        assert (await mqtt.outcome("a"))["status"] == "done"
+        assert made[0].state.dropped > 0
