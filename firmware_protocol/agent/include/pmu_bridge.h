@@ -27,7 +27,8 @@ PMUB_API pmub_error_t pmub_init(pmub_agent_t *agent, const pmub_config_t *config
 
 /* Call this from the main loop. With no request waiting it returns at once. When the host starts a
  * job it keeps the processor until the job is over, so that the application cannot disturb the
- * caches between inferences; feed a watchdog in `prepare`.
+ * caches between inferences; feed a watchdog in `prepare`. A job is over when the host has asked
+ * for no more of it for 250 ms, or the link has taken nothing for 1 s.
  *
  * Returns whether it ran the model, and so overwrote its input, output and state.
  */

@@ -144,6 +144,8 @@ typedef struct {
     pmub_row_t *open;
     pmub_event_t open_event;
     const pmub_counters_t *counters;
+    bool just_begun;     /* the open layer is in its first stretch */
+    uint32_t resumed_at; /* `now` at the start of the current stretch */
     uint32_t last_tick;
     uint32_t elapsed;
     uint32_t in_hooks;

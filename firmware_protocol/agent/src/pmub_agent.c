@@ -14,7 +14,7 @@
 #define MOST_SPINS_PER_TICK (1u << 20)
 #define MOST_BYTES_PER_STEP 256
 
-typedef enum { WAITING, PROGRESS, JOB_REQUEST, INFERENCE } step_t;
+typedef enum { WAITING, SENT, JOB_FRAME, OTHER_FRAME, INFERENCE } step_t;
 
 static void count_nothing(pmub_agent_t *agent) { (void)agent; }
 static void read_nothing(pmub_agent_t *agent, uint32_t *columns) { (void)agent, (void)columns; }
@@ -47,15 +47,15 @@ void pmub_set_enabled(pmub_agent_t *agent, bool enabled) {
 
 static step_t step(pmub_agent_t *agent) {
     const pmub_config_t *config = &agent->config;
-    if (pmub_sending(&agent->wire)) return pmub_pump(agent) ? PROGRESS : WAITING;
+    if (pmub_sending(&agent->wire)) return pmub_pump(agent) ? SENT : WAITING;
     for (int budget = MOST_BYTES_PER_STEP; budget; budget--) {
         int byte = config->read(config->port_context);
         if (byte < 0) break;
         uint32_t size = pmub_receive(&agent->wire, (uint8_t)byte);
-        if (size && pmub_answer(agent, size)) return JOB_REQUEST;
-        if (pmub_sending(&agent->wire)) return PROGRESS;
+        if (size && pmub_answer(agent, size)) return JOB_FRAME;
+        if (pmub_sending(&agent->wire)) return OTHER_FRAME;
     }
-    if (pmub_report_run(agent)) return PROGRESS;
+    if (pmub_report_run(agent)) return JOB_FRAME;
     if (agent->run.state != PMUB_RUNNING) return WAITING;
     if (config->flush && !config->flush(config->port_context)) return WAITING;
     pmub_advance_run(agent);
@@ -64,25 +64,29 @@ static step_t step(pmub_agent_t *agent) {
 
 bool pmub_poll(pmub_agent_t *agent) {
     bool in_job = false, ran_model = false;
-    uint32_t waited = 0, spins = 0;
+    bool frame_is_for_job = false;
     /* A frame left over from a link that stalled is not worth waiting for again. */
     bool host_is_there = false;
+    uint32_t since_progress = 0, since_job = 0, spins = 0;
     while (agent->enabled) {
         const step_t done = step(agent);
-        if (done != WAITING) {
-            host_is_there = true;
-            in_job |= done == JOB_REQUEST;
-            ran_model |= done == INFERENCE;
-            waited = spins = 0;
-            pmub_tick(agent);
-            continue;
-        }
-        const bool stalled = pmub_sending(&agent->wire) || agent->run.state == PMUB_RUNNING;
-        if (!host_is_there || !(stalled || in_job)) break;
-        const uint32_t ticks = pmub_tick(agent);
-        waited += ticks;
-        spins = ticks ? 0 : spins + 1;
-        if (waited > agent->config.tick_hz / (stalled ? 1 : LINGER_DIVISOR) ||
+        const bool busy = pmub_sending(&agent->wire) || agent->run.state == PMUB_RUNNING;
+        if (done == WAITING && !(host_is_there && (busy || in_job))) break;
+
+        uint32_t ticks = pmub_tick(agent);
+        if (!host_is_there) ticks = 0; /* those passed before this call */
+        host_is_there = true;
+        in_job |= done == JOB_FRAME;
+        ran_model |= done == INFERENCE;
+        if (done != WAITING && done != SENT) frame_is_for_job = done != OTHER_FRAME;
+        /* Heartbeats do not prolong the stay, or fast ones would starve the application. */
+        const bool job_moved = done != WAITING && frame_is_for_job;
+        since_job = job_moved ? 0 : since_job + ticks;
+        since_progress = done != WAITING ? 0 : since_progress + ticks;
+        spins = ticks || job_moved ? 0 : spins + 1;
+
+        const uint32_t second = agent->config.tick_hz;
+        if ((busy ? since_progress > second : since_job > second / LINGER_DIVISOR) ||
             spins > MOST_SPINS_PER_TICK) {
             pmub_stop_run(agent); /* the application may touch the counters once we return */
             break;

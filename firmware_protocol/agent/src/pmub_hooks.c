@@ -35,12 +35,21 @@ static void add(const pmub_agent_t *agent, uint32_t *sum, const uint32_t *part) 
     }
 }
 
-/* Adds the stretch that ended at `now` to the open layer. The counters have been stopped. */
+/* Adds the stretch from `resumed_at` to `now` to the open layer. The counters have been stopped.
+ * The sums for the stretch's start wait until here too, so that the layer does not pay for them.
+ */
 static void settle(pmub_agent_t *agent, uint32_t now) {
+    pmub_row_t *row = agent->open;
+    /* Starts leave out the time of nested hooks too, so that children lie inside their parent. */
+    const uint32_t paused = tick_at(agent, agent->resumed_at);
+    if (row->parent || !agent->just_begun) agent->in_hooks += paused;
+    if (agent->just_begun) row->columns[PMUB_START] = agent->elapsed - agent->in_hooks;
+    agent->just_begun = false;
+
     uint32_t stretch[PMUB_COLUMNS] = {0};
     stretch[PMUB_ELAPSED] = tick_at(agent, now);
     agent->counters->read(agent, stretch);
-    add(agent, agent->open->columns, stretch);
+    add(agent, row->columns, stretch);
 }
 
 static void close_open(pmub_agent_t *agent) {
@@ -73,10 +82,9 @@ pmub_event_t pmub_begin(pmub_agent_t *agent, const char *tag) {
     row->depth = parent ? (uint8_t)(parent->depth + (parent->depth < UINT8_MAX)) : 0;
     agent->open = row;
     agent->open_event = event;
-    /* Starts leave out the time of nested hooks too, so that children lie inside their parent. */
-    uint32_t ticks = pmub_tick(agent);
-    if (parent) agent->in_hooks += ticks;
-    row->columns[PMUB_START] = agent->elapsed - agent->in_hooks;
+    agent->just_begun = true;
+    /* The counters start last: they are the finer measure, and `now` may be slow. */
+    agent->resumed_at = agent->config.now(agent->config.port_context);
     agent->counters->start(agent);
     return event;
 }
@@ -92,7 +100,7 @@ void pmub_end(pmub_agent_t *agent, pmub_event_t event) {
         close_open(agent);
     }
     if (agent->open) {
-        agent->in_hooks += pmub_tick(agent);
+        agent->resumed_at = agent->config.now(agent->config.port_context);
         agent->counters->start(agent);
     }
 }

@@ -95,9 +95,15 @@ void pmub_build_descriptions(pmub_agent_t *agent, uint32_t request, uint32_t fir
                put_description);
 }
 
+/* newlib's strcmp would cost over 400 bytes of flash. */
+static bool same_text(const char *a, const char *b) {
+    while (*a && *a == *b) a++, b++;
+    return *a == *b;
+}
+
 pmub_error_t pmub_set_property(pmub_agent_t *agent, const char *key, const char *value) {
     uint32_t index = 0;
-    while (index < agent->property_count && strcmp(agent->properties[index][0], key)) index++;
+    while (index < agent->property_count && !same_text(agent->properties[index][0], key)) index++;
     if (index == PMUB_MAX_PROPERTIES) return PMUB_ERROR_FULL;
     if (index == agent->property_count) agent->property_count++;
     agent->properties[index][0] = key;
