@@ -1,0 +1,147 @@
+/* Feeds the agent one input. Link it with libFuzzer, or with fuzz_seeded.c.
+ *
+ * An input is SETUP bytes that choose the board and its model, then records: `how`, a size and that
+ * many bytes. The bytes are framed with a right CRC unless `how` says RAW, so that inputs get past
+ * the framing, and get the session's nonce if it says IN_SESSION.
+ */
+#include "fuzz.h"
+
+#include <string.h>
+
+#include "chip.h"
+#include "pmu_bridge.h"
+
+enum { BOARD, CAPACITY, MODEL, STEPS, LINK, SETUP };
+enum { RAW = 1, IN_SESSION = 2, PAUSE_SHIFT = 2 }; /* the rest of `how`: empty reads that follow */
+#define MOST_INFERENCES 8 /* then the model fails, since a run may ask for 65,535 */
+
+#define TEN "\xC0\xDBµµµµ"
+#define LONG_TEXT TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN
+static const char *const TEXTS[] = {"ADD", LONG_TEXT, "", NULL, LONG_TEXT, "CONV_2D"};
+static const uint32_t NUMBERS[] = {0, UINT32_MAX, 128, 1, UINT32_MAX, 0xC0DB};
+
+static pmub_agent_t agent;
+static const uint8_t *setup;
+static uint8_t line[2 * (255 + 4) + 2];
+static size_t line_size, line_next;
+static const uint8_t *input, *input_end;
+static uint32_t pause, inferences, writes, requests;
+
+static void queue(uint8_t how, const uint8_t *data, size_t size) {
+    uint8_t body[255 + 4];
+    line_size = line_next = 0;
+    if (how & RAW) {
+        memcpy(line, data, line_size = size);
+        return;
+    }
+    memcpy(body, data, size);
+    if (how & IN_SESSION && size >= 6) memcpy(body + 2, "\xC0\xDB\x01\x02", 4);
+    requests += size >= 2 && size + 4 <= PMUB_REQUEST_SIZE && body[0] >> 5 == HELLO >> 5 && body[1];
+    const uint32_t crc = crc_of(body, size);
+    for (int shift = 0; shift < 32; shift += 8) body[size++] = (uint8_t)(crc >> shift);
+    line[line_size++] = END;
+    for (size_t at = 0; at < size; at++) {
+        if (body[at] == END || body[at] == ESC) line[line_size++] = ESC;
+        line[line_size++] = body[at] == END ? ESC_END : body[at] == ESC ? ESC_ESC : body[at];
+    }
+    line[line_size++] = END;
+}
+
+static int link_read(void *context) {
+    (void)context;
+    if (line_next < line_size) return line[line_next++];
+    if (pause) return pause--, -1;
+    if (input_end - input < 2) return -1;
+    const size_t left = (size_t)(input_end - input) - 2, size = input[1] < left ? input[1] : left;
+    queue(input[0], input + 2, size);
+    pause = input[0] >> PAUSE_SHIFT;
+    input += 2 + size;
+    return link_read(context);
+}
+
+/* Takes a few bytes at a time, and may stall once for longer than the agent waits. */
+static size_t link_write(void *context, const uint8_t *data, size_t size) {
+    const uint32_t stall_at = setup[LINK] & 0xF0u, room = setup[LINK] & 0x0Fu;
+    (void)context;
+    if (stall_at && ++writes - stall_at < 30) return 0;
+    if (room && size > 4 * room) size = 4 * room;
+    for (size_t at = 0; at < size; at++) judge(data[at]);
+    return size;
+}
+
+static uint32_t now(void *context) {
+    (void)context;
+    chip.cycles += chip.clock_hz / 16;
+    return chip_now();
+}
+
+static void mask_interrupts(void *context, bool on) { (void)context, (void)on; }
+
+/* Calls the hooks in any order, with stale and invented events among the right ones. */
+static int32_t invoke(void *context) {
+    pmub_event_t open[256];
+    size_t depth = 0;
+    uint32_t state = setup[MODEL] + (setup[MODEL] & 1 ? inferences : 0);
+    (void)context;
+    for (uint32_t step = 0; step < setup[STEPS] / 4u; step++) {
+        const uint32_t choice = (state = state * 1664525 + 1013904223) >> 24;
+        if (choice < 120) open[depth++] = pmub_begin(&agent, TEXTS[choice % 6]);
+        else if (choice < 240) pmub_end(&agent, depth ? open[--depth] : PMUB_NO_EVENT);
+        else pmub_end(&agent, choice - 240);
+        chip_spend((uint64_t)state * (inferences + 1) >> choice % 32);
+    }
+    return ++inferences > MOST_INFERENCES;
+}
+
+static void boot(pmub_layer_t *layers, uint32_t capacity) {
+    const pmub_counters_t *const counters[] = {NULL, pmub_counters_m4(), pmub_counters_pmu(),
+                                               pmub_counters_pmu()};
+    pmub_config_t config = {.invoke = invoke, .layers = layers, .capacity = capacity,
+                            .read = link_read, .write = link_write, .now = now, .tick_hz = 1000000,
+                            .counters = counters[setup[BOARD] & 3]};
+    if (setup[BOARD] & 4) {
+        config.mask_interrupts = mask_interrupts;
+        config.read_cache = chip_read_cache;
+        config.chip = config.model = LONG_TEXT;
+        config.uid_size = UINT8_MAX;
+        config.image_start = (uintptr_t)NUMBERS;
+        config.image_end = config.image_start + sizeof NUMBERS;
+        config.table = pmub_layer_table(6, NUMBERS, NUMBERS, NUMBERS, NUMBERS, NUMBERS, NUMBERS,
+                                        TEXTS, TEXTS, TEXTS);
+    }
+    chip = (chip_t){.clock_hz = 1000000, .tick_hz = 1000000, .pmu_counters = setup[BOARD] & 8};
+    CHECK(pmub_init(&agent, &config) == PMUB_OK);
+    for (int n = 0; n < setup[BOARD] >> 4; n++) {
+        CHECK(pmub_set_property(&agent, &LONG_TEXT[n % 12], TEXTS[n % 6]) == PMUB_OK);
+    }
+}
+
+/* Polls until the input is used up and the agent has no more to say. */
+static void play(const uint8_t *records, size_t size) {
+    input = records;
+    input_end = records + size;
+    for (int idle = 0; idle < 32; idle++) {
+        pmub_poll(&agent);
+        if (input_end - input >= 2 || line_next < line_size) idle = 0;
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const uint8_t hello[] = {IN_SESSION, 7, HELLO, 1, 0, 0, 0, 0, 1};
+    if (size < SETUP) return 0;
+    setup = data;
+    pause = inferences = writes = requests = 0;
+    const uint32_t capacity = 1u + setup[CAPACITY] % 32;
+    pmub_layer_t *layers = malloc(capacity * sizeof *layers);
+    const unsigned long replies = tally.replies;
+    boot(layers, capacity);
+    play(data + SETUP, size - SETUP);
+
+    /* Whatever came before, the agent still answers. Raw bytes may have made further requests. */
+    const unsigned long identities = tally.types[0];
+    pause = 0;
+    play(hello, sizeof hello);
+    CHECK(tally.types[0] > identities && tally.replies - replies >= requests);
+    free(layers);
+    return 0;
+}
