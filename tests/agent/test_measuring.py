@@ -2,10 +2,11 @@
 
 import pytest
 
+from bridge.drivers.agent import conformance
 from bridge.drivers.base import Observer
 from bridge.measure import measure_port
 from bridge.model.commands import Characterize, Profile
-from firmware_protocol.catalogue import SWEEP
+from firmware_protocol.catalogue import CACHE_EVENTS, SWEEP
 from firmware_protocol.layers import LayerDescription
 from firmware_protocol.messages import CounterKind
 from tests.support.host_agent import Layer, host_agent, host_board
@@ -29,6 +30,10 @@ def codes(result):
 
 def cycles(result):
     return [layer.cycles for layer in result.layers]
+
+
+def outline(result):
+    return [(layer.path, layer.cycles, layer.inferences) for layer in result.layers]
 
 
 async def test_all_70_events_are_exact_for_300_layers():
@@ -65,6 +70,87 @@ async def test_long_layers_and_a_short_one_across_every_wrap(kind):
     assert cycles(result) == [25_000, 2**31 + 5, None]
     expected = [layer.cycles / 250 for layer in model]
     assert [layer.elapsed_us for layer in result.layers] == pytest.approx(expected, abs=1)
+
+
+async def test_cache_counts_are_exact_across_their_wrap():
+    def counts(base):
+        return {event.name: base - 1000 * at for at, event in enumerate(CACHE_EVENTS)}
+
+    model = [Layer("WHILE", 10**6, counts(90_000), [Layer("ADD", 10**6, counts(70_000))])]
+    result = await measured(model, (), counter_kind=CounterKind.CACHE, wrap_after_cycles=10)
+    both = {name: count + counts(70_000)[name] for name, count in counts(90_000).items()}
+    assert [layer.counters for layer in result.layers] == [both, counts(70_000)]
+
+
+async def test_starts_leave_out_nested_hooks_and_keep_the_gaps_between_layers():
+    loop = Layer("WHILE", children=[Layer("ADD"), Layer("ADD")])
+    model = ["work 2500 0", loop, "work 5000 0", Layer("ADD")]
+    layers = (await measured(model, timer_cycles=250)).layers
+    # Each reading of the timer takes 1 µs here, and ends either a stretch or the pause before one.
+    assert [layer.start_us for layer in layers] == [11, 112, 214, 337]
+    assert [layer.elapsed_us for layer in layers] == [305, 101, 101, 101]
+
+
+async def test_4096_layers():
+    model = [Layer("ADD", 1000 + n, {INSTRUCTIONS: n}) for n in range(4096)]
+    result = await measured(model, capacity=4096)
+    assert [(layer.cycles, layer.counters) for layer in result.layers] == [
+        (layer.cycles, layer.events) for layer in model
+    ]
+
+
+async def test_call_once_has_children_only_in_the_first_inference():
+    model = [Layer("CALL_ONCE", 1000, children=[Layer("VAR_HANDLE", 2000, period=0)]), Layer("ADD")]
+    with host_agent(model) as port:
+        cold = await measure_port(Profile(warmup=0, iterations=3), port, 115200, Observer())
+        warm = await profile(port)
+    assert outline(cold) == [("0", 1000, None), ("0.0", 2000, 1), ("1", 25_000, None)]
+    assert outline(warm) == [("0", 1000, None), ("1", 25_000, None)]
+
+
+async def test_branches_with_as_many_layers_are_not_mixed_up():
+    branches = [Layer("ADD", 2000, period=2), "when 2 1 3", "begin MUL", "work 7000 0", "end"]
+    with host_agent([Layer("IF", 1000, children=branches)]) as port:
+        result = await measure_port(Profile(warmup=2, iterations=6), port, 115200, Observer())
+    found = [(layer.tag, layer.cycles, layer.inferences) for layer in result.layers[1:]]
+    assert found == [("ADD", 2000, 3), ("MUL", 7000, 3)]
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (
+            [Layer("IF", children=[Layer("ADD", ending="forget")]), Layer("ADD")],
+            [None, None, 25_000],
+        ),
+        ([Layer("ADD"), Layer("ADD", ending="forget"), Layer("ADD")], [25_000, None, 25_000]),
+        ([Layer("IF", children=[Layer("ADD"), "end_again"]), "end_again"], [50_000, 25_000]),
+    ],
+)
+async def test_unbalanced_hooks_cost_only_the_layers_that_they_spoil(model, expected):
+    assert cycles(await measured(model)) == expected
+
+
+async def test_the_build_id_follows_the_image():
+    images = ["code 1", "code 1", "code 2", None]
+    ids = [(await measured([Layer("ADD")], image=image)).board.firmware for image in images]
+    assert ids[0] == ids[1]
+    assert len(set(ids) - {None}) == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "skipped"),
+    [
+        (CounterKind.PMU, []),
+        (CounterKind.CACHE, ["quiet"]),
+        (CounterKind.TIMER, ["clock", "counters", "quiet"]),
+    ],
+)
+async def test_the_conformance_check_passes(kind, skipped):
+    with host_agent(counter_kind=kind) as port:
+        outcomes = await conformance.check(port, 115200)
+    not_passed = {each.name: each.status for each in outcomes if each.status != "pass"}
+    assert not_passed == dict.fromkeys(skipped, "skip"), outcomes
 
 
 async def test_one_layer_more_than_capacity():

@@ -9,7 +9,7 @@
     X(interrupt_cycles) X(wrap_after_cycles) X(write_size) X(stall_after) X(loss_ppm) X(flood)
 #define OBSERVATIONS(X)                                                                           \
     X(polls) X(most_reads_per_poll) X(reads) X(written) X(lost) X(inferences) X(prepared)         \
-    X(disturbed) X(masked) X(quiet) X(stray_events)
+    X(disturbed) X(masked) X(quiet) X(stray_events) X(stalled_writes)
 #define MEMBER(name) uint64_t name;
 
 typedef struct {

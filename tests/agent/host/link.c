@@ -41,6 +41,7 @@ static size_t link_write(void *context, const uint8_t *data, size_t size) {
     (void)context;
     board.disturbed += board.quiet;
     if (board.stall_after && board.written >= board.stall_after) {
+        board.stalled_writes++;
         chip_spend(chip.clock_hz / 1000);
         return 0;
     }
