@@ -53,7 +53,8 @@ def _sidecar(name: str, counters: Any, capacity: int) -> Any:
         "has_estimated_macs" / Flag,
         Padding(3),
         "number_of_layers" / Int32sl,
-        "pointers" / Array(2, _POINTER),  # into the board's memory, so of no use to a host
+        "mac_count_map" / _POINTER,
+        "m" / _POINTER,  # to an ns_perf_mac_count_t
         "estimated_mac_count" / Array(capacity, Int32ul),
         "captured_event_num" / Int32ul,
     )

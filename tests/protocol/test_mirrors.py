@@ -1,39 +1,47 @@
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from firmware_protocol import mirrors
 from firmware_protocol.layers import Place
 from firmware_protocol.packing import Held
+from tests.support.tools import require
 
 
-def offsets(definition):
-    return [offset for _, offset in mirrors.dtype_of(definition).fields.values()]
+def layout_assertions(core):
+    """C that compiles only if each mirror has the size and offsets of its struct."""
+    definitions = {
+        "ns_cache_dump_t": mirrors.CACHE_DUMP,
+        "ns_perf_counters_t": mirrors.PERF_COUNTERS,
+        "ns_perf_mac_count_t": mirrors.PERF_MAC_COUNT,
+        "ns_profiler_event_stats_t": mirrors.EVENT_STATS[core],
+        "ns_profiler_sidecar_t": mirrors.SIDECAR[core],
+    }
+    if core == "m55":
+        definitions["ns_pmu_counters_t"] = mirrors.PMU_COUNTERS
+    claims = []
+    for struct, definition in definitions.items():
+        dtype = mirrors.dtype_of(definition)
+        claims += [f"sizeof({struct}) == {size}" for size in (definition.sizeof(), dtype.itemsize)]
+        for name, (member, offset) in dtype.fields.items():
+            claims.append(f"__builtin_offsetof({struct}, {name}) == {offset}")
+            claims.append(f"sizeof((({struct} *)0)->{name}) == {member.itemsize}")
+    return "".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims)
 
 
-def test_sizes():
-    small = [
-        mirrors.PMU_COUNTERS,
-        mirrors.CACHE_DUMP,
-        mirrors.PERF_COUNTERS,
-        mirrors.PERF_MAC_COUNT,
-    ]
-    assert [each.sizeof() for each in small] == [32, 32, 24, 40]
-    for definition in mirrors.EVENT_STATS.values():
-        assert (offsets(definition), definition.sizeof()) == ([0, 32, 56, 60, 64], 84)
-
-
-@pytest.mark.parametrize(
-    ("core", "expected", "size"),
-    [
-        ("m55", [0, 131072, 229376, 229380, 229384, 229392, 245776], 245780),
-        ("m4", [0, 65536, 114688, 114692, 114696, 114704, 122896], 122900),
-    ],
-)
-def test_sidecar_layout(core, expected, size):
-    assert offsets(mirrors.SIDECAR[core]) == expected
-    assert (
-        mirrors.SIDECAR[core].sizeof() == mirrors.dtype_of(mirrors.SIDECAR[core]).itemsize == size
+@pytest.mark.parametrize("core", ["m55", "m4"])
+def test_sizes_and_offsets_are_the_compilers(core):
+    structs = Path(__file__).with_name("neuralspot_structs.h")
+    command = [require("arm-none-eabi-gcc"), f"-mcpu=cortex-{core}", "-include", structs]
+    done = subprocess.run(
+        [*command, "-fsyntax-only", "-xc", "-"],
+        input=layout_assertions(core),
+        capture_output=True,
+        text=True,
     )
+    assert done.returncode == 0, done.stderr
 
 
 def test_junk_after_a_tag_round_trips_and_stays_out_of_its_text():
