@@ -7,7 +7,8 @@
  *     pmub_init(&agent, &config);
  *     profiler.Describe();
  *
- * Define PMUB_TFLM_VARIANT as a string, such as "helia_rt_v1_7_0", to name the library in results.
+ * Define PMUB_TFLM_VARIANT as "release-with-logs" or "debug" to say in results how the library was
+ * built. Results from "debug" carry a warning.
  */
 #ifndef PMU_BRIDGE_TFLM_H
 #define PMU_BRIDGE_TFLM_H
@@ -32,7 +33,9 @@ class TflmProfiler final : public tflite::MicroProfilerInterface {
     uint32_t BeginEvent(const char *tag) override { return pmub_begin(agent_, tag); }
     void EndEvent(uint32_t event) override { pmub_end(agent_, event); }
 
-    /* Sets the config's `invoke`. Call it after AllocateTensors and before pmub_init. */
+    /* Sets the config's `invoke`. Call it before pmub_init, and after AllocateTensors has
+     * succeeded: until then the interpreter understates its use of the arena.
+     */
     void Attach(tflite::MicroInterpreter &interpreter, pmub_config_t &config) {
         config.invoke = Invoke;
         config.invoke_context = &interpreter;
