@@ -1,14 +1,18 @@
 """What every driver offers, whatever the firmware speaks."""
 
-from collections.abc import Callable, Sequence
-from typing import NoReturn, Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
-from bridge.model.board import Identity
+from bridge.model.board import Identity, LinkErrors
 from bridge.model.commands import Measure
 from bridge.model.result import LogLevel
 from bridge.model.samples import Samples, Snapshot
 from bridge.model.status import Progress, Stage
 from firmware_protocol.catalogue import Event
+
+if TYPE_CHECKING:
+    from bridge.formats.tflite_model import Model
 
 # A healthy board can be silent for a minute.
 SILENCE_S = 75.0
@@ -26,6 +30,19 @@ class Observer:
     def snapshot(self, columns: tuple[str, ...], snapshot: Snapshot, tick_hz: int) -> None: ...
 
     def log(self, level: LogLevel, message: str) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stock:
+    """What a driver for stock firmware is given, beside its link."""
+
+    errors: LinkErrors
+    on_line: LineHandler  # for what the board prints
+    on_samples: Callable[[Samples], None]  # for a table that nobody asked for
+    # Runs the reset command, if there is one. The link stays usable, even if the port goes and
+    # comes back; writes are lost meanwhile.
+    reboot: Callable[[], Awaitable[None]] | None
+    model: "Model | None"
 
 
 class Driver(Protocol):

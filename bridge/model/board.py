@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+Protocol = Literal["agent", "validator", "console"]
 CounterKind = Literal["pmu", "cache", "timer"]
 
 
@@ -19,7 +20,7 @@ class Identity(msgspec.Struct, kw_only=True, frozen=True):
     capacity: int  # layer events per snapshot
     protocol: str
     protocol_version: int
-    capabilities: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()  # the jobs that it can do, and the options that it obeys
     properties: dict[str, str] = {}
 
 

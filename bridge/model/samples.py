@@ -1,10 +1,12 @@
 """The neutral table that every driver yields and that analysis and the store read."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.model.board import Identity
 from bridge.model.result import Finding
 from firmware_protocol.layers import LayerDescription, Layout
 
@@ -12,6 +14,7 @@ from firmware_protocol.layers import LayerDescription, Layout
 START = "start"  # ticks since the inference began
 ELAPSED = "elapsed"  # ticks
 CYCLES = "cycles"
+MOD_256 = "_mod256"  # ends the name of a counter of which only the low 8 bits are known
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +22,7 @@ class Snapshot:
     """All layer events of one inference, in the order in which they began."""
 
     layout: Layout  # usually the very same tuple as in the previous snapshot
-    values: NDArray[np.uint32]  # [layer event, column]
+    values: NDArray[Any]  # [layer event, column]; uint32, or from a file float64 with NaN for gaps
     overflow: NDArray[np.uint32]  # [layer event]; bit n set: column n wrapped
     seen: int  # layer events that ran; more than len(layout) if the board's buffer was full
     elapsed: int | None = None  # ticks for the whole inference
@@ -47,6 +50,9 @@ class Samples:
     cold: bool = False  # no warm-up preceded the first snapshot
     findings: list[Finding] = field(default_factory=list)  # what only the source could know
     unprofiled: tuple[int, ...] = ()  # ticks for whole inferences with the hooks off
+    # Stock firmware decides these itself, and tells them only along with its numbers.
+    source: Identity | None = None
+    warmup: int | None = None
 
     @property
     def event_count(self) -> int:

@@ -1,0 +1,90 @@
+"""A link that outlives a reset of its board, even one that takes the USB port away for a moment."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+from bridge.links.base import Link
+from bridge.links.ports import open_link
+from bridge.model.errors import Unavailable
+
+_MAY_VANISH_S = 5.0  # after the reset command has ended
+_COMES_BACK_S = 20.0
+_RETRY_S = 0.1
+
+
+class RebootingLink:
+    def __init__(self, port: str, baud: int, reset: Callable[[], Awaitable[None]]) -> None:
+        self._port = port
+        self._baud = baud
+        self._reset = reset
+        self._link: Link | None = None
+        self._loss_expected_until = 0.0
+        self._on_data: Callable[[bytes], None] = lambda _: None
+        self._on_lost: Callable[[Unavailable], None] = lambda _: None
+
+    async def __aenter__(self) -> Self:
+        self._opened = asyncio.get_running_loop().create_future()
+        self._keeper = asyncio.create_task(self._keep())
+        try:
+            await self._opened
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._keeper.cancel()
+        await asyncio.wait([self._keeper])
+
+    def listen(
+        self, on_data: Callable[[bytes], None], on_lost: Callable[[Unavailable], None]
+    ) -> None:
+        self._on_data, self._on_lost = on_data, on_lost
+
+    def write(self, data: bytes) -> None:
+        if self._link:
+            self._link.write(data)
+
+    async def reboot(self) -> None:
+        """Returns when the reset command has. The board may take seconds more to answer."""
+        self._loss_expected_until = float("inf")
+        try:
+            await self._reset()
+        finally:
+            self._loss_expected_until = asyncio.get_running_loop().time() + _MAY_VANISH_S
+
+    async def _keep(self) -> None:
+        now, give_up_at = asyncio.get_running_loop().time, 0.0
+        while True:
+            try:
+                loss = await self._use_until_lost()
+                if now() > self._loss_expected_until:
+                    self._on_lost(loss)
+                    return
+                give_up_at = now() + _COMES_BACK_S
+            except Unavailable as error:
+                if not self._opened.done():
+                    self._opened.set_exception(error)
+                    return
+                if now() > give_up_at:
+                    self._on_lost(error)
+                    return
+            await asyncio.sleep(_RETRY_S)
+
+    async def _use_until_lost(self) -> Unavailable:
+        lost: asyncio.Future[Unavailable] = asyncio.get_running_loop().create_future()
+
+        def on_lost(loss: Unavailable) -> None:
+            if not lost.done():
+                lost.set_result(loss)
+
+        async with open_link(self._port, self._baud) as link:
+            link.listen(lambda data: self._on_data(data), on_lost)
+            self._link = link
+            if not self._opened.done():
+                self._opened.set_result(None)
+            try:
+                return await lost
+            finally:
+                self._link = None

@@ -1,0 +1,1 @@
+"""What Ambiq's firmware and tools print or save, as samples."""

@@ -1,0 +1,1 @@
+"""What unmodified Ambiq firmware speaks."""
