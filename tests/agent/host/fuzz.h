@@ -16,7 +16,7 @@ enum { IDENTITY = 0x80, PROPERTIES, DESCRIPTIONS, STATUS, PIECE, REFUSED };
 
 /* Frames so far, which show how deep the inputs reach. */
 typedef struct {
-    unsigned long types[6], refusals[6], states[5], differences, replies;
+    unsigned long types[6], refusals[6], states[5], differences, reads, replies;
 } tally_t;
 
 extern tally_t tally;

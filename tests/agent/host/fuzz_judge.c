@@ -89,6 +89,7 @@ static void whole_frame(void) {
     CHECK(type >= IDENTITY && type <= REFUSED && (nonce || type == REFUSED));
     tally.types[type - IDENTITY]++;
     tally.replies += request != 0;
+    tally.reads += request && type == PIECE;
     if (type == IDENTITY) {
         skip(8 * 19);
         blobs(4);

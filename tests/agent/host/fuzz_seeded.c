@@ -1,4 +1,7 @@
 /* Stands in for libFuzzer: makes argv[1] inputs of nearly right requests, the same every time. */
+#include <stdbool.h>
+#include <string.h>
+
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -21,7 +24,12 @@ static uint8_t *put_record(uint8_t *to, uint8_t type) {
         to[6] = below(256);
         to[13] = to[15] = 0;
         to[14] = below(4);
-        for (int n = 0; n < 8; n++) to[18 + 2 * n] = 0x11;
+        const bool cache = below(2);
+        for (int n = 0; n < 8; n++) memcpy(to + 18 + 2 * n, cache ? "\x01\xF0" : "\x11", 2);
+    }
+    if (type == READ && below(4)) {
+        memset(to + 6, 0, 10);
+        for (int field = 0; field < 3; field++) to[6 + 4 * field] = below(4);
     }
     return to + size;
 }
@@ -46,5 +54,6 @@ int main(int argc, char **argv) {
     print("refusals", tally.refusals + 1, 5);
     print("states", tally.states, 5);
     print("differences", &tally.differences, 1);
+    print("reads", &tally.reads, 1);
     return 0;
 }
