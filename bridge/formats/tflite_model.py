@@ -178,6 +178,7 @@ def _text(raw: bytes | None) -> str:
 
 
 def _operator_name(code: Any) -> str:
+    code.Version()  # often the file's last bytes, so reading it shows if they are missing
     number = code.BuiltinCode()
     if number == tflite.BuiltinOperator.CUSTOM:
         return _text(code.CustomCode())

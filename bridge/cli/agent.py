@@ -1,0 +1,111 @@
+"""The verb `agent export`."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from bridge.cli.output import counted, say
+from bridge.model.errors import UsageError
+
+app = Typer()
+
+
+class Link(StrEnum):
+    UART = "uart"
+    USB_CDC = "usb-cdc"
+    USB_VENDOR = "usb-vendor"
+
+
+_MEASURE = {
+    Link.UART: (
+        "Measure, on the debugger's serial port. Yours may have another name:",
+        "    pmu-bridge characterize --port /dev/ttyACM0",
+    ),
+    Link.USB_CDC: (
+        "Connect the chip's own USB socket, and measure. Your port may have another name:",
+        "    pmu-bridge characterize --port /dev/ttyACM1",
+    ),
+    Link.USB_VENDOR: (
+        "The agent listens on the USB vendor interface, which `--port` cannot open.",
+        "To measure with `--port`, export with --link usb-cdc.",
+    ),
+}
+
+
+@app.callback()
+def agent() -> None:
+    """The firmware half of pmu-bridge."""
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where in your project it goes.")],
+    model: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write a neuralSPOT application around this .tflite."),
+    ] = None,
+    link: Annotated[
+        Link | None,
+        Option(case_sensitive=False, help="The application's link.", show_default="uart"),
+    ] = None,
+    arena: Annotated[
+        str | None,
+        Option(metavar="BYTES", help="Its arena, as 65536 or 64k.", show_default="an estimate"),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Overwrite files that you changed.")] = False,
+) -> None:
+    """Copy the C agent into a firmware project."""
+    if model is not None:
+        size = None if arena is None else _bytes(arena)
+        _export_application(folder, model, link or Link.UART, size, force)
+    elif link is not None or arena is not None:
+        raise UsageError("usage", "--link and --arena are for an application. Add --model FILE.")
+    else:
+        _write(folder, {}, force)
+        say(
+            "For neuralSPOT, add the folder to `modules` in its Makefile, after extern/erpc.",
+            "For CMake, use add_subdirectory and link to pmu_bridge::agent.",
+            "docs/firmware.md has the lines for your application. With --model you need none.",
+        )
+
+
+def _bytes(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,12}) ?(?:([km])i?)?b?", text.strip().lower())
+    if not found:
+        raise UsageError("usage", f"--arena is {text!r}. Give bytes, such as 65536, 64k or 1M.")
+    return int(found[1]) * {None: 1, "k": 1024, "m": 1024 * 1024}[found[2]]
+
+
+def _write(folder: Path, application: dict[str, bytes], force: bool) -> None:
+    from bridge.scaffold.export import agent_files, export
+
+    changed = export(folder, agent_files() | application, force=force)
+    outcome = f"{counted(len(changed), 'file')} changed" if changed else "it was up to date"
+    say(f"Exported to {folder}: {outcome}.")
+
+
+def _export_application(
+    folder: Path, path: Path, link: Link, arena: int | None, force: bool
+) -> None:
+    from bridge.formats import tflite_model
+    from bridge.scaffold import application
+
+    model = tflite_model.read(path)
+    made = application.around(model, path.stem, link, arena)
+    commands = application.build_commands(folder)
+    _write(folder, made.files, force)
+    operators = counted(len(model.main.operators), "operator")
+    say(
+        f"{path.stem} has {operators}, and an arena of {made.arena:,} bytes"
+        + ("." if arena else " (an estimate; --arena sets it)."),
+        *made.notes,
+        "",
+        "Build and flash, at the top of your neuralSPOT tree:",
+        *(f"    {command}" for command in commands),
+        f"For an Apollo4P, replace {application.APOLLO510} with {application.APOLLO4P}",
+        "",
+        *_MEASURE[link],
+    )

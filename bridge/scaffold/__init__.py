@@ -1,0 +1,1 @@
+"""What `agent export` writes: the agent, and an application around a model."""

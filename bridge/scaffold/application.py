@@ -1,0 +1,161 @@
+"""A neuralSPOT application that does nothing but let the host measure one model."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+from bridge.formats.tflite_model import Model
+from bridge.model.errors import UsageError
+from bridge.scaffold import memory, resolver
+from firmware_protocol.layers import LayerDescription
+
+FOLDER = "app"
+APOLLO510 = "PLATFORM=apollo510_evb"
+APOLLO4P = "PLATFORM=apollo4p_evb AS_VERSION=R4.5.0"
+
+# The Apollo510's, which has the most, as neuralSPOT's linker script gives them.
+_FLASH_BYTES = 4_128_768
+_SRAM_BYTES = 3 * 1024 * 1024
+_NAME_BYTES = 63  # PMUB_LONGEST_NAME
+_NUMBERS = {
+    "macs": "estimated_macs",
+    "output_magnitudes": "output_magnitude",
+    **{name: name for name in ("stride_h", "stride_w", "dilation_h", "dilation_w")},
+}
+_STRINGS = {f"{name}s": name for name in ("mac_equation", "output_shape", "filter_shape")}
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    files: dict[str, bytes]  # by path from the agent's folder
+    arena: int
+    notes: list[str]
+
+
+def around(model: Model, name: str, link: str, arena: int | None = None) -> Application:
+    """`link` is uart, usb-cdc or usb-vendor. With no `arena`, its size is estimated."""
+    methods = resolver.methods(model)
+    _check_fit(model)
+    arena = _arena(model, arena)
+    values = {
+        "name": _c_string(name.encode(errors="replace")[:_NAME_BYTES].decode(errors="ignore")),
+        "sha256": model.sha256,
+        "link": "PMUB_LINK_" + link.upper().replace("-", "_"),
+        "arena": arena,
+        "capacity": min(memory.layer_events(model), memory.MOST_LAYERS),
+        "variables": model.resource_variables,
+        "kinds": len(methods),
+        "additions": "\n".join(f"    TF_LITE_ENSURE_STATUS(resolver.{m}());" for m in methods),
+        "table": _table([operator.description for operator in model.main.operators]),
+        "content": _c_bytes(model.content),
+    }
+    templates = resources.files(__package__) / "templates"
+    files = {each: (templates / each).read_text("utf-8") for each in ("module.mk", "main.cc")}
+    for each in ("model.h", "model.cc"):
+        files[each] = Template((templates / each).read_text("utf-8")).substitute(values)
+    encoded = {f"{FOLDER}/{each}": text.encode() for each, text in files.items()}
+    return Application(encoded, arena, _notes(model))
+
+
+def _check_fit(model: Model) -> None:
+    if model.has_appended_weights:
+        problem = "keeps its weights outside the flatbuffer, where TFLM does not look"
+        advice = "Convert it again without buffer offsets"
+    elif len(model.content) > _FLASH_BYTES:
+        problem = f"has {len(model.content):,} bytes, and an Apollo510 holds {_FLASH_BYTES:,}"
+        advice = "Quantize or shrink it"
+    elif len(model.main.operators) > memory.MOST_LAYERS:
+        problem = f"has more than {memory.MOST_LAYERS:,} operators, the agent's limit"
+        advice = "Measure it in parts"
+    else:
+        return
+    raise UsageError("unsupported_model", f"The model {problem}. {advice}.")
+
+
+def _arena(model: Model, given: int | None) -> int:
+    least = memory.least_arena(model)
+    most = f"an Apollo510's SRAM holds {_SRAM_BYTES:,}"
+    if least > _SRAM_BYTES:
+        message = f"The model needs an arena of over {least:,} bytes, and {most}. Shrink it."
+        raise UsageError("unsupported_model", message)
+    if given is not None and not least <= given <= _SRAM_BYTES:
+        message = f"--arena is {given:,} bytes. The model needs over {least:,}, and {most}."
+        raise UsageError("usage", f"{message} Leave it out for an estimate.")
+    return given or min(memory.estimate_arena(model), _SRAM_BYTES)
+
+
+def _notes(model: Model) -> list[str]:
+    notes = []
+    operators = model.main.operators
+    if uncounted := sorted({op.name for op in operators if not _fits(op.description[0])}):
+        notes.append(f"Results will have no MAC counts: none is known for {', '.join(uncounted)}.")
+    if any(operator.name == "WHILE" for operator in model.operators):
+        notes.append(
+            f"There is room for at most {memory.LOOP_ROUNDS} rounds of each WHILE. If a result is "
+            f"truncated, raise LAYER_CAPACITY in {FOLDER}/model.h."
+        )
+    return notes
+
+
+def _fits(number: int | None) -> bool:
+    return number is not None and 0 <= number < 2**32
+
+
+def _table(descriptions: Sequence[LayerDescription]) -> str:
+    """An array of numbers cannot say "unknown" for one layer, so it is left out for all."""
+    lines = [f"    table.count = {len(descriptions)};"]
+    for member, field in (_NUMBERS | _STRINGS).items():
+        values = [getattr(each, field) for each in descriptions]
+        if member in _STRINGS:
+            kind = "char *const"
+            cells = ["nullptr" if each is None else _c_string(each) for each in values]
+        elif all(map(_fits, values)):
+            kind, cells = "uint32_t", list(map(str, values))
+        else:
+            continue
+        lines.append(f"    static const {kind} {member}[] = {{")
+        lines += _rows(cells, 4 if member in _STRINGS else 8, indent=8)
+        lines += ["    };", f"    table.{member} = {member};"]
+    return "\n".join(lines)
+
+
+def _rows(cells: Sequence[str], width: int, indent: int) -> list[str]:
+    starts = range(0, len(cells), width)
+    return [" " * indent + ", ".join(cells[at : at + width]) + "," for at in starts]
+
+
+def _c_bytes(content: bytes) -> str:
+    spelt = [f"0x{byte:02x}" for byte in range(256)]
+    return "\n".join(_rows([spelt[byte] for byte in content], 16, indent=4))
+
+
+def _c_string(text: str) -> str:
+    """Octal escapes end after three digits, where hex ones would swallow the next letter."""
+    escaped = re.sub(rb"[^\w *.+-]", lambda found: b"\\%03o" % found[0][0], text.encode())
+    return f'"{escaped.decode()}"'
+
+
+def build_commands(folder: Path) -> list[str]:
+    """Build and flash. Unless `folder` is in a neuralSPOT tree, they do not begin with a `cd`."""
+    folder = folder.resolve()
+    tops = (each for each in folder.parents if (each / "make/neuralspot_config.mk").is_file())
+    top = next(tops, None)
+    path = (folder.relative_to(top) if top else folder).as_posix()
+    # neuralSPOT names an object by replacing .c anywhere in its source's path.
+    if re.search(r"[^\w/.+-]|\.c", path):
+        raise UsageError(
+            "usage",
+            f"neuralSPOT's makefiles cannot build in {path}. Choose a folder in your neuralSPOT "
+            "tree whose path there has only letters, digits, _ and -, such as pmu_bridge.",
+        )
+    settings = f"{APOLLO510} AUTODEPLOY=1 ADPATH={path} EXAMPLE={FOLDER}"
+    return [
+        *([f"cd {shlex.quote(str(top))}"] if top else []),
+        "make clean",
+        f"make -j4 {settings}",
+        f"make deploy {settings}",
+    ]

@@ -1,0 +1,78 @@
+"""Copies files into a user's project, and never loses a change that the user made to one."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from importlib import resources
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from bridge.formats.files import check_writable, write_atomically
+from bridge.model.errors import UsageError
+
+# A digest and a path on each line. It tells our earlier files from ones that the user changed.
+RECORD = ".pmu-bridge-export"
+
+
+def agent_files() -> dict[str, bytes]:
+    return dict(_walk(resources.files("firmware_protocol") / "agent", ""))
+
+
+def _walk(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _walk(entry, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, entry.read_bytes()
+
+
+def export(folder: Path, files: Mapping[str, bytes], *, force: bool = False) -> list[str]:
+    """Gives the names that it wrote or removed. The rest keep their times, which make goes by."""
+    try:
+        return _export(folder, files, force)
+    except OSError as error:
+        message = f"Cannot export to {error.filename}: {error.strerror}. Choose another folder."
+        raise UsageError("unwritable_file", message) from None
+
+
+def _export(folder: Path, files: Mapping[str, bytes], force: bool) -> list[str]:
+    recorded = _read_record(folder / RECORD)
+    wanted = {name: _digest(content) for name, content in files.items()}
+    # The builds compile every source in a folder, so one that an older agent had must go.
+    parents = {Path(name).parent for name in files}
+    stale = {name for name in recorded if name not in files and Path(name).parent in parents}
+    found = {
+        name: _digest((folder / name).read_bytes())
+        for name in (*files, *stale)
+        if (folder / name).exists()
+    }
+    due = sorted(name for name in (*files, *stale) if found.get(name) != wanted.get(name))
+    changed = [name for name in due if name in found and found[name] != recorded.get(name)]
+    if changed and not force:
+        raise UsageError(
+            "changed_files",
+            f"Nothing was written: {folder} has your own version of {', '.join(changed)}. "
+            "Choose another folder, or add --force to lose those changes.",
+        )
+    for name in (*due, RECORD):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        check_writable(folder / name)
+    for name in due:
+        if name in stale:
+            (folder / name).unlink()
+        else:
+            write_atomically(folder / name, files[name])
+    kept = {name: digest for name, digest in recorded.items() if name not in stale}
+    lines = (f"{digest} {name}\n" for name, digest in sorted((kept | wanted).items()))
+    write_atomically(folder / RECORD, "".join(lines).encode())
+    return due
+
+
+def _digest(content: bytes) -> str:
+    """Git may change the line ends, which is not a change by the user."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _read_record(path: Path) -> dict[str, str]:
+    text = path.read_text("utf-8-sig", errors="replace") if path.exists() else ""
+    rows = (line.split() for line in text.splitlines())
+    return {row[1]: row[0] for row in rows if len(row) == 2}

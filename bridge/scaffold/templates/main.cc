@@ -1,0 +1,129 @@
+/* Sets up the model of model.h, then waits for a host to measure it. */
+#include <string.h>
+
+#include "model.h"
+#include "ns_ambiqsuite_harness.h"
+#include "ns_core.h"
+#include "ns_peripherals_power.h"
+#include "pmu_bridge_neuralspot.h"
+#include "pmu_bridge_tflm.h"
+#include "tensorflow/lite/micro/cortex_m_generic/debug_log_callback.h"
+#include "tensorflow/lite/micro/micro_resource_variable.h"
+
+/* What the stack, the heap and neuralSPOT leave of the fast memory. */
+#ifdef AM_PART_APOLLO4P
+#define TCM_BYTES (304 * 1024)
+#else
+#define TCM_BYTES (416 * 1024)
+#endif
+#define LAYER_BYTES (LAYER_CAPACITY * 128)
+
+#if LAYER_BYTES <= TCM_BYTES / 2
+#define LAYER_SECTION
+#define TCM_BYTES_LEFT (TCM_BYTES - LAYER_BYTES)
+#else
+#define LAYER_SECTION NS_SRAM_BSS
+#define TCM_BYTES_LEFT TCM_BYTES
+#endif
+
+/* Where the arena lies changes the timings, so results say where. */
+#if ARENA_BYTES <= TCM_BYTES_LEFT
+#define ARENA_SECTION
+#define ARENA_LOCATION "tcm"
+#else
+#define ARENA_SECTION NS_SRAM_BSS
+#define ARENA_LOCATION "sram"
+#endif
+
+#define QUOTED(text) #text
+#define TEXT_OF(macro) QUOTED(macro)
+
+alignas(16) static uint8_t arena[ARENA_BYTES] ARENA_SECTION;
+static pmub_layer_t layers[LAYER_CAPACITY] LAYER_SECTION;
+static pmub_agent_t agent;
+static pmub_neuralspot_t port;
+static pmub::TflmProfiler profiler(&agent);
+static char reason[161]; /* as much of a property as the agent sends */
+
+static void add_to_reason(const char *text) {
+    size_t size = strlen(reason);
+    for (; *text && size < sizeof reason - 1; text++) {
+        if (*text != '\r') reason[size++] = *text == '\n' ? ' ' : *text;
+    }
+    reason[size] = '\0';
+}
+
+/* The same values each time. Indices and flags stay zero, and floats positive, which any operator
+ * accepts. To measure with a real input, copy it in here.
+ */
+static void fill_inputs(void *context) {
+    tflite::MicroInterpreter *interpreter = static_cast<tflite::MicroInterpreter *>(context);
+    uint32_t state = 1;
+    const auto next_byte = [&state] { return (state = state * 1664525u + 1013904223u) >> 24; };
+    for (size_t index = 0; index < interpreter->inputs_size(); index++) {
+        TfLiteTensor *input = interpreter->input(index);
+        const TfLiteType type = input->type;
+        if (type == kTfLiteFloat32) {
+            for (size_t n = 0; n < input->bytes / sizeof(float); n++) {
+                input->data.f[n] = static_cast<float>(next_byte() + 1) / 256;
+            }
+        } else if (type == kTfLiteInt8 || type == kTfLiteUInt8 || type == kTfLiteInt16) {
+            for (size_t n = 0; n < input->bytes; n++) {
+                input->data.uint8[n] = static_cast<uint8_t>(next_byte());
+            }
+        } else {
+            memset(input->data.raw, 0, input->bytes);
+        }
+    }
+}
+
+/* Null if it fails. TFLM has then logged why. */
+static tflite::MicroInterpreter *set_up_model() {
+    static ModelResolver resolver;
+    if (model_add_operators(resolver) != kTfLiteOk) return nullptr;
+    tflite::MicroAllocator *allocator = tflite::MicroAllocator::Create(arena, sizeof arena);
+    tflite::MicroResourceVariables *variables = nullptr;
+    if (RESOURCE_VARIABLES) {
+        variables = tflite::MicroResourceVariables::Create(allocator, RESOURCE_VARIABLES);
+        if (!variables) return nullptr;
+    }
+    static tflite::MicroInterpreter interpreter(tflite::GetModel(model_content), resolver,
+                                                allocator, variables, &profiler);
+    return interpreter.AllocateTensors() == kTfLiteOk ? &interpreter : nullptr;
+}
+
+int main(void) {
+    ns_core_config_t core = {.api = &ns_core_V1_0_0};
+    NS_TRY(ns_core_init(&core), "Core init failed.\n");
+    NS_TRY(ns_power_config(&ns_development_default), "Power init failed.\n");
+    ns_interrupt_master_enable();
+
+    pmub_config_t config = {};
+    config.layers = layers;
+    config.capacity = LAYER_CAPACITY;
+    config.model = MODEL_NAME;
+    config.table = model_layer_table();
+
+    add_to_reason("TFLM could not set up the model in an arena of " TEXT_OF(ARENA_BYTES) " bytes: ");
+    RegisterDebugLogCallback(add_to_reason);
+    tflite::MicroInterpreter *interpreter = set_up_model();
+    RegisterDebugLogCallback(nullptr);
+    if (interpreter) {
+        profiler.Attach(*interpreter, config);
+        config.prepare = fill_inputs;
+        config.prepare_context = interpreter;
+    } else {
+        /* The agent starts all the same, so that each job can fail with the reason. */
+        config.invoke = [](void *) -> int32_t { return kTfLiteError; };
+    }
+
+    NS_TRY(pmub_neuralspot_init(&port, &config, AGENT_LINK), "Port init failed.\n");
+    NS_TRY(pmub_init(&agent, &config), "Agent init failed.\n");
+    profiler.Describe();
+    pmub_set_property(&agent, "model_sha256", MODEL_SHA256);
+    pmub_set_property(&agent, "model_location", "mram");
+    pmub_set_property(&agent, "arena_location", ARENA_LOCATION);
+    pmub_set_property(&agent, "arena_size", TEXT_OF(ARENA_BYTES));
+    if (!interpreter) pmub_set_property(&agent, "error", reason);
+    for (;;) pmub_poll(&agent);
+}
