@@ -1,0 +1,1 @@
+"""neuralSPOT AutoDeploy's validator images, unmodified."""

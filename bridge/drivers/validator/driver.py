@@ -1,0 +1,247 @@
+"""Measures a job on a validator image, and only ever with numbers that are new."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from bridge.drivers.base import SILENCE_S, Observer, Stock
+from bridge.drivers.validator import steps, tables
+from bridge.drivers.validator.session import PROMPT_S, Interrupted, Session
+from bridge.formats.stock.table import stock_identity
+from bridge.formats.tflite_model import Model
+from bridge.links.base import Link
+from bridge.model import limits
+from bridge.model.board import Identity
+from bridge.model.commands import DEFAULT_ITERATIONS, Characterize, Measure
+from bridge.model.errors import JobError
+from bridge.model.samples import Samples
+from bridge.model.status import Progress
+from firmware_protocol.catalogue import Event
+from firmware_protocol.stock.validator import Malformed
+from firmware_protocol.stock.validator_buffers import PLATFORM_M55, RECORD_BYTES, Stats
+
+_FAMILIES = {3: "Apollo3", 4: "Apollo4", PLATFORM_M55: "Apollo5"}
+_ATTEMPTS = 2  # each from a reset
+_BOOT_S = 30.0
+_LATE_RESET_S = 5.0  # a reset command may return before the board goes down
+_SWEEP_S = 4 * SILENCE_S  # one call runs all of its inferences
+
+
+class ValidatorDriver:
+    def __init__(self, link: Link, stock: Stock) -> None:
+        assert stock.model, "the board cannot tell its tensor sizes"
+        self._model = stock.model
+        self._stock = stock
+        self._session = Session(link, stock.errors)
+        self._platform: int | None = None  # None: not asked yet
+        self._properties: dict[str, str] = {}
+
+    async def identify(self, patience_s: float) -> Identity:
+        with _explained():
+            await self._session.ping(patience_s)
+            if self._platform is None:
+                await self._look()
+        has_pmu = self._platform == PLATFORM_M55
+        return self._identity(None, counter_kind="pmu" if has_pmu else "cache", counter_count=8)
+
+    async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
+        with _explained():
+            for _ in range(_ATTEMPTS - 1 if self._stock.reboot else 0):
+                try:
+                    return await self._attempt(job, observer)
+                except Interrupted as cause:
+                    self._stock.errors.retries += 1
+                    observer.log("warning", f"Starting over from a reset, because {cause}.")
+            try:
+                return await self._attempt(job, observer)
+            except Interrupted:
+                await self._session.ping(PROMPT_S)  # a dead board is the greater news
+                raise
+
+    async def wait_lost(self) -> NoReturn:
+        await self._session.wait_lost()
+
+    async def _attempt(self, job: Measure, observer: Observer) -> Samples:
+        observer.stage("warm_up")
+        before = await self._restart() if self._stock.reboot else await self._look_now()
+        sweep = isinstance(job, Characterize) and self._platform == PLATFORM_M55
+        # Only AOT times can be taken again, and only while no sweep is configured.
+        if not before or not (before.is_fresh or (before.is_aot and not before.sweep_width)):
+            raise _needs_reset()
+        if sweep and not before.is_fresh:
+            raise _needs_reset()
+        _check_model(self._model, before.slots)
+        run = _Run(self._session, self._model, job, observer)
+        if before.is_fresh:
+            await steps.configure(self._session, self._model, sweep)
+        else:
+            await steps.infer(self._session, b"")  # ends an input that was left half sent
+        stats, samples = await (run.sweep() if sweep else run.profile(before.is_fresh))
+        self._learn(stats)
+        samples.source = self._identity(samples)
+        for each in samples.passes:
+            for snapshot in each.snapshots:
+                observer.snapshot(each.columns, snapshot, samples.tick_hz)
+        return samples
+
+    async def _look_now(self) -> Stats | None:
+        await self._session.ping(SILENCE_S)
+        return await self._look()
+
+    async def _restart(self) -> Stats:
+        assert self._stock.reboot
+        await self._stock.reboot()
+        self._session.forget_call()
+        now = asyncio.get_running_loop().time
+        deadline = now() + _LATE_RESET_S
+        while True:
+            await self._session.ping(_BOOT_S)
+            stats = await self._look()
+            if stats and stats.is_fresh:
+                return stats
+            if now() > deadline:
+                raise JobError(
+                    "reset_failed",
+                    "The reset command succeeded, but the board still holds an earlier run's "
+                    "numbers. Check that the command resets this very board.",
+                )
+            await asyncio.sleep(0.5)
+
+    async def _look(self) -> Stats | None:
+        stats = await steps.look(self._session)
+        if stats:
+            self._learn(stats)
+        return stats
+
+    def _learn(self, stats: Stats) -> None:
+        self._platform = stats.platform
+        if stats.is_aot:
+            self._properties = {"runtime": "aot"}
+        elif stats.record_bytes == RECORD_BYTES:
+            self._properties = {"runtime": "tflm", "arena_used": str(stats.arena_used)}
+
+    def _identity(self, samples: Samples | None, **known: Any) -> Identity:
+        repeats = ("iterations",) if self._properties.get("runtime") == "aot" else ()
+        return stock_identity(
+            "validator",
+            samples,
+            chip=_FAMILIES.get(self._platform or 0),
+            capabilities=("profile", "characterize", *repeats),
+            properties=self._properties,
+            **known,
+        )
+
+
+class _Run:
+    """One job on a configured board. Which runtime it has shows only after an inference."""
+
+    def __init__(self, session: Session, model: Model, job: Measure, observer: Observer) -> None:
+        self._session = session
+        self._model = model
+        self._job = job
+        self._observer = observer
+        self._input = steps.sample_input(model)
+
+    async def profile(self, is_fresh: bool) -> tuple[Stats, Samples]:
+        stats = await self._measure()
+        if stats.is_aot:
+            return stats, await self._repeat(stats, is_fresh)
+        self._observer.stage("collection")
+        self._observer.progress(Progress(1, 1))
+        return stats, self._single(tables.tflm_samples(stats, self._model))
+
+    async def sweep(self) -> tuple[Stats, Samples]:
+        self._observer.stage("collection")
+        total = tables.SWEEP_PASSES + 1
+        self._observer.progress(Progress(0, total))
+        stats = await self._measure(_SWEEP_S)
+
+        def on_layer(fetched: int) -> None:
+            # The inferences are over, but on a UART it is fetching them that takes the time.
+            self._observer.progress(Progress(total * fetched // stats.kept, total))
+
+        sweep = await steps.fetch_sweep(self._session, stats, on_layer)
+        if stats.is_aot:
+            return stats, self._single(tables.aot_samples(stats, sweep))
+        return stats, self._single(tables.tflm_samples(stats, self._model, sweep))
+
+    async def _measure(self, patience_s: float = SILENCE_S) -> Stats:
+        await steps.infer(self._session, self._input, patience_s)
+        return await steps.fetch_stats(self._session)
+
+    def _single(self, samples: Samples) -> Samples:
+        if self._job.iterations not in (1, DEFAULT_ITERATIONS):
+            self._observer.log("warning", "This image gives one sample, whatever `iterations` is.")
+        samples.cold, samples.warmup = True, 0
+        return samples
+
+    async def _repeat(self, first: Stats, is_fresh: bool) -> Samples:
+        """`first` is the job's first inference."""
+        warmup, total = self._job.warmup, self._job.warmup + self._job.iterations
+        if self._job.iterations * first.kept > limits.LAYER_EVENTS_PER_JOB:
+            raise JobError(
+                "too_many_events",
+                f"With {first.kept} layers this job would pass the limit of "
+                f"{limits.LAYER_EVENTS_PER_JOB:,} layer events. Ask for fewer iterations.",
+            )
+        for done in range(1, warmup):
+            self._observer.progress(Progress(done, total))
+            await steps.infer(self._session, self._input)
+        self._observer.stage("collection")
+        each: list[Samples] = []
+        for done in range(warmup, total):
+            stats = await self._measure() if done else first
+            if max(stats.aot_microseconds(), default=0) >= tables.WRAPPED_US:
+                stats = await self._measure()  # the next wrap is minutes away
+            each.append(tables.aot_samples(stats))
+            self._observer.progress(Progress(done + 1, total))
+        samples = each[0]
+        for other in each[1:]:
+            for ours, theirs in zip(samples.passes, other.passes, strict=False):
+                ours.snapshots += theirs.snapshots
+            samples.findings += [found for found in other.findings if found not in samples.findings]
+        samples.cold, samples.warmup = is_fresh and not warmup, warmup
+        return samples
+
+
+def _check_model(model: Model, layers: int) -> None:
+    """Before any input is sent, as the firmware would write one of any size into its arena."""
+    if any(operator.name in ("IF", "WHILE") for operator in model.operators):
+        raise JobError(
+            "unsupported_model",
+            "A validator image cannot tell how many layers ran inside IF or WHILE. Measure this "
+            "model with the pmu-bridge agent.",
+        )
+    if layers != len(model.operators):
+        raise JobError(
+            "model_mismatch",
+            f"The image was built for {layers} layers, and the model has {len(model.operators)}. "
+            "Set `model` to the .tflite file that the image was built from.",
+        )
+
+
+def _needs_reset() -> JobError:
+    return JobError(
+        "needs_reset",
+        "This board has been used since it booted, and would only repeat its old numbers. Press "
+        "its reset button and ask again, or give it a `reset` command in the config.",
+    )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Interrupted as cause:
+        raise JobError(
+            "interrupted",
+            f"The measurement broke off, because {cause}. A validator cannot repeat a step: check "
+            "the cable, reset the board and ask again.",
+        ) from None
+    except Malformed as error:
+        raise JobError(
+            "protocol_error",
+            f"The firmware is not a validator that pmu-bridge knows: {error}. Build the image with "
+            "neuralSPOT v1.2.0-beta or later.",
+        ) from None

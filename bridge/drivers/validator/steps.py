@@ -1,0 +1,137 @@
+"""The validator's steps, each a series of calls that moves a cursor on the board."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from bridge.drivers.base import SILENCE_S
+from bridge.drivers.validator.session import PROMPT_S, Interrupted, Session
+from bridge.formats.tflite_model import Model
+from bridge.model.errors import JobError
+from firmware_protocol.mirrors import tag_text
+from firmware_protocol.stock import validator, validator_buffers
+from firmware_protocol.stock.validator import Call, Command, Malformed, Method, Reply
+from firmware_protocol.stock.validator_buffers import Stats
+
+_MOST_PIECES = 128  # more than the statistics of 4096 layers, or the largest output
+_LOOKS = 3
+_WAS_RESET = "the board was reset"
+
+
+async def look(session: Session) -> Stats | None:
+    """The statistics, wherever the cursor stood. None if an earlier sweep is in their way.
+
+    A config resets whatever this moves on a fresh board, so it is safe to repeat.
+    """
+    for _ in range(_LOOKS - 1):
+        with suppress(Interrupted):
+            return await _look(session)
+    return await _look(session)
+
+
+async def _look(session: Session) -> Stats | None:
+    for _ in range(_MOST_PIECES):
+        reply = await session.call(validator.FETCH)
+        if reply.description in ("FullPMUStats", "PmuUnavailable"):
+            return None
+        if reply.command == Command.GENERIC:
+            return await _finish_stats(session, reply)
+    raise Malformed("its statistics never begin")
+
+
+async def configure(session: Session, model: Model, sweep: bool) -> None:
+    # An image that keeps its model in PSRAM has none yet. Any other refuses the first chunk.
+    for number, chunk in enumerate(validator.model_chunks(model.content)):
+        if not (await session.call(chunk)).ok:
+            if number:
+                raise Interrupted("the board refused part of the model")
+            break
+    config = validator_buffers.build_config(
+        [size or 0 for size in model.input_sizes], [size or 0 for size in model.output_sizes], sweep
+    )
+    if not (await session.call(validator.configure(config), SILENCE_S)).ok:
+        raise JobError(
+            "init_failed",
+            "The board could not set the model up. Usually its arena is too small, and its SWO "
+            "console says so. Build the image again with a larger one.",
+        )
+
+
+def sample_input(model: Model) -> bytes:
+    """The same noise every time. Wide integers may be indexes, so those are zeros."""
+    if not model.main.inputs:
+        return b""
+    tensor, random = model.main.inputs[0], np.random.default_rng(0)
+    if tensor.type in ("float16", "float32"):
+        return random.uniform(-1, 1, tensor.elements).astype(tensor.type).tobytes()
+    size = tensor.byte_size or 0
+    return random.bytes(size) if tensor.type in ("int8", "uint8", "int16") else bytes(size)
+
+
+async def infer(session: Session, tensor: bytes, patience_s: float = SILENCE_S) -> None:
+    for call in validator.inference(tensor):
+        reply = await session.call(call, patience_s if call.method == Method.COMPUTE else PROMPT_S)
+        if not reply.ok:
+            reason = tag_text(reply.buffer)[:80] if reply.description == "Invoke failed" else ""
+            raise JobError(
+                "inference_failed",
+                f"The model failed on the board ({reason or 'it refused the input'}). Its SWO "
+                "console may say why. Check that `model` is the file that the image was built from.",
+            )
+    # Nobody reads the output, but older images share its cursor with the statistics.
+    await _join(session, reply, validator.NEXT_OUTPUT, "Tensor")
+
+
+async def fetch_stats(session: Session) -> Stats:
+    stats = await _finish_stats(session, await session.call(validator.FETCH))
+    if stats.is_fresh:
+        raise Interrupted(_WAS_RESET)
+    if stats.record_bytes != validator_buffers.RECORD_BYTES and not stats.is_aot:
+        raise JobError(
+            "unsupported_firmware",
+            "This validator image was built without profiling. Build it again with it enabled.",
+        )
+    return stats
+
+
+async def fetch_sweep(
+    session: Session, stats: Stats, on_layer: Callable[[int], None]
+) -> list[dict[str, int]]:
+    """Each layer's counts. This overwrites the statistics, and one fetch more would get garbage."""
+    if not stats.sweep_width:
+        raise JobError(
+            "unsupported_firmware",
+            "This image has no PMU sweep. Build it with neuralSPOT v1.3.0 or later, or use "
+            "`profile`.",
+        )
+    layers = []
+    for index in range(stats.kept):
+        reply = await session.call(validator.FETCH)
+        if not reply.ok or reply.description != "FullPMUStats":
+            raise Interrupted(f"the sweep ended at layer {index}, as if {_WAS_RESET}")
+        layer = validator_buffers.parse_sweep_layer(reply.buffer, stats.sweep_width)
+        if layer.layer != index:
+            raise Interrupted(f"layer {layer.layer} came in place of layer {index}")
+        layers.append(layer.counts)
+        on_layer(len(layers))
+    return layers
+
+
+async def _finish_stats(session: Session, first: Reply) -> Stats:
+    return validator_buffers.parse_stats(await _join(session, first, validator.FETCH, "Stats"))
+
+
+async def _join(session: Session, first: Reply, more: Call, noun: str) -> bytes:
+    """Older images send all data as `Part`, and then an empty `Last`."""
+    if not first.ok or first.description not in (f"Full{noun}", f"Part{noun}"):
+        raise Malformed(f"it sent {first.description[:30]!r} in place of Full{noun}")
+    pieces = [first]
+    while pieces[-1].description == f"Part{noun}":
+        if len(pieces) > _MOST_PIECES:
+            raise Malformed(f"it sent more than {_MOST_PIECES} pieces of Part{noun}")
+        piece = await session.call(more)
+        if not piece.ok or piece.command != Command.WRITE:
+            raise Interrupted(_WAS_RESET)
+        pieces.append(piece)
+    return b"".join(piece.buffer for piece in pieces)
