@@ -91,7 +91,8 @@ def _arena(model: Model, given: int | None) -> int:
 def _notes(model: Model) -> list[str]:
     notes = []
     operators = model.main.operators
-    if uncounted := sorted({op.name for op in operators if not _fits(op.description[0])}):
+    uncounted = sorted({op.name for op in operators if not _fits(op.description.estimated_macs)})
+    if uncounted:
         notes.append(f"Results will have no MAC counts: none is known for {', '.join(uncounted)}.")
     if any(operator.name == "WHILE" for operator in model.operators):
         notes.append(

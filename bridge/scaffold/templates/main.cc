@@ -104,7 +104,7 @@ int main(void) {
     config.model = MODEL_NAME;
     config.table = model_layer_table();
 
-    add_to_reason("TFLM could not set up the model in an arena of " TEXT_OF(ARENA_BYTES) " bytes: ");
+    add_to_reason("TFLM could not set up the model (--arena " TEXT_OF(ARENA_BYTES) "): ");
     RegisterDebugLogCallback(add_to_reason);
     tflite::MicroInterpreter *interpreter = set_up_model();
     RegisterDebugLogCallback(nullptr);
