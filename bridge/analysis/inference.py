@@ -12,7 +12,8 @@ _SATURATED = 2**32 - 1
 
 def whole_inference(samples: Samples) -> Inference | None:
     snapshots = (snapshot for each in samples.passes for snapshot in each.snapshots)
-    profiled = _typical([each.elapsed for each in snapshots if each.elapsed is not None])
+    times = [each.elapsed for each in snapshots if each.elapsed is not None]
+    profiled = _typical(times)
     unprofiled = _typical(samples.unprofiled)
     if profiled is None:
         return None
@@ -28,7 +29,13 @@ def whole_inference(samples: Samples) -> Inference | None:
         elapsed_us=in_us(profiled),
         unprofiled_us=in_us(unprofiled),
         overhead_us=in_us(None if unprofiled is None else profiled - unprofiled),
+        noise_us=in_us(None if unprofiled is None else _mad(times) + _mad(samples.unprofiled)),
     )
+
+
+def _mad(ticks: Sequence[int]) -> float:
+    middle = median(ticks)
+    return median(abs(each - middle) for each in ticks)
 
 
 def _typical(ticks: Sequence[int]) -> float | None:

@@ -82,6 +82,8 @@ def _board_facts(board: ResultBoard) -> str:
 
 def _job_facts(result: Result) -> str:
     inferences = sum(each.iterations for each in result.passes)
+    if result.layers and all(layer.spread is None for layer in result.layers):
+        return f"{counted(len(measured_counters(result)), 'counter')}, one value each, no spread"
     return (
         f"{counted(len(measured_counters(result)), 'counter')}, "
         f"medians of {counted(inferences, 'inference')} "
@@ -93,9 +95,11 @@ def _job_facts(result: Result) -> str:
 def _inference_facts(inference: Inference | None) -> str:
     if inference is None or inference.overhead_us is None:
         return ""
+    clear = inference.overhead_us > (inference.noise_us or 0)
+    cost = f"{inference.overhead_us:,.1f} µs" if clear else "less than the noise"
     return (
         f"An inference takes {inference.unprofiled_us:,.1f} µs with the hooks off; "
-        f"profiling adds {inference.overhead_us:,.1f} µs"
+        f"profiling adds {cost}"
     )
 
 

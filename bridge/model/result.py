@@ -65,6 +65,7 @@ class Inference(msgspec.Struct, kw_only=True, frozen=True):
     elapsed_us: Number | None
     unprofiled_us: Number | None  # with the hooks off
     overhead_us: Number | None  # the difference: what profiling costs
+    noise_us: Number | None = None  # an overhead smaller than this means nothing
 
 
 class PassSummary(msgspec.Struct, frozen=True):
@@ -100,7 +101,7 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     board: ResultBoard
     started: str
     duration_ms: int
-    warmup: int
+    warmup: int | None  # None: stock firmware did not say
     mask_interrupts: bool = False
     event_count: int
     passes: list[PassSummary]

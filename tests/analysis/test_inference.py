@@ -13,7 +13,7 @@ def timed(profiled, unprofiled):
 
 
 def test_overhead_is_the_difference_of_the_medians():
-    expected = Inference(elapsed_us=510, unprofiled_us=500.5, overhead_us=9.5)
+    expected = Inference(elapsed_us=510, unprofiled_us=500.5, overhead_us=9.5, noise_us=0.5)
     assert timed([1020, 1020, 9000], (1000, 1002)) == expected
 
 

@@ -111,9 +111,10 @@ async def _quiet(analysis: Analysis) -> str:
 
 
 async def _overhead(analysis: Analysis) -> str:
-    overhead_us = analysis.inference and analysis.inference.overhead_us
-    require(overhead_us is not None, "needs a timer", "skip")
-    return f"the hooks add {overhead_us:,} µs to an inference"
+    times = analysis.inference
+    if times is None or times.overhead_us is None:
+        raise Verdict("skip", "needs a timer")
+    return f"the hooks add {times.overhead_us:,} ± {times.noise_us:,} µs to an inference"
 
 
 async def _masking(driver: Driver, identity: Identity) -> str:
