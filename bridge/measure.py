@@ -1,38 +1,48 @@
 """A job and a driver in, a result out. The daemon and `--port` both measure through here."""
 
 import asyncio
-import re
+import dataclasses
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from bridge.analysis.report import analyse
+from msgspec.structs import replace
+
 from bridge.analysis.selection import events_for
+from bridge.conclude import Measurement, Occasion, conclude
 from bridge.drivers.base import Driver, Observer
-from bridge.drivers.connect import connect
+from bridge.drivers.connect import WITH_AGENT, Firmware, connect
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.commands import Measure
 from bridge.model.errors import JobError
 from bridge.model.parsing import new_id
-from bridge.model.result import LogLevel, LogLine, Result, ResultBoard
-from bridge.model.samples import Samples, Snapshot
+from bridge.model.result import LogLevel, LogLine, Result
+from bridge.model.samples import Snapshot
 from bridge.model.status import Progress, Stage, timestamp
+
+if TYPE_CHECKING:
+    from bridge.formats.tflite_model import Model
 
 # Someone is watching, and the likeliest cause of silence is a wrong port or firmware.
 _DIRECT_PATIENCE_S = 8.0
 _RESULT_LOG_LINES = 100
 
 
-class Measurement(NamedTuple):
-    result: Result
-    samples: Samples
+class Measured(NamedTuple):
+    """The board that a job runs on."""
+
+    name: str
+    identity: Identity  # as `driver.identify` has just returned it
+    selection: Sequence[str]
+    model: "Model | None"
 
 
 class _Recorder(Observer):
     """Passes everything on, and keeps the warnings and errors for the result."""
 
-    def __init__(self, observer: Observer, job_id: str) -> None:
+    def __init__(self, observer: Observer, job_id: str | None) -> None:
         self._observer = observer
         self._job_id = job_id
         self._kept: list[LogLine] = []
@@ -66,65 +76,38 @@ class _Recorder(Observer):
         return LogLine(time=timestamp(time.time()), level=level, message=message, job=self._job_id)
 
 
-async def measure(
-    job: Measure,
-    board_name: str,
-    driver: Driver,
-    identity: Identity,
-    selection: Sequence[str],
-    observer: Observer,
-) -> Measurement:
-    """`identity` is what `driver.identify` has just returned."""
-    events = events_for(job, identity, selection)
-    started, began = time.time(), time.monotonic()
-    job_id = job.id or new_id()
-    recorder = _Recorder(observer, job_id)
+async def measure(job: Measure, board: Measured, driver: Driver, observer: Observer) -> Measurement:
+    events = events_for(job, board.identity, board.selection)
+    job = replace(job, id=job.id or new_id())
+    occasion = Occasion(job.name, "on_demand", board.name, job, time.time())
+    recorder = _Recorder(observer, job.id)
     samples = await driver.collect(job, events, recorder)
     observer.stage("post_processing")
-    analysis = await asyncio.to_thread(analyse, samples, identity)
-    result = Result(
-        id=job_id,
-        group=job.group,
-        command=job.name,
-        trigger="on_demand",
-        board=ResultBoard(
-            name=board_name,
-            uid=identity.uid,
-            chip=identity.chip,
-            clock_hz=identity.clock_hz,
-            firmware=identity.firmware,
-            model=identity.model,
-            simulated=identity.simulated,
-            properties=identity.properties,
-        ),
-        started=timestamp(started),
-        duration_ms=round(1000 * (time.monotonic() - began)),
-        warmup=job.warmup,
-        mask_interrupts=job.mask_interrupts,
-        event_count=samples.event_count,
-        passes=analysis.passes,
-        metadata=job.metadata,
-        log=recorder.kept,
-        valid=analysis.valid,
-        findings=analysis.findings,
-        total=analysis.total,
-        inference=analysis.inference,
-        layers=analysis.layers,
+    result, samples = await asyncio.to_thread(
+        conclude, samples, board.identity, board.model, occasion
     )
-    return Measurement(result, samples)
+    return Measurement(replace(result, log=recorder.kept), samples)
 
 
-async def measure_port(job: Measure, port: str, baud: int, observer: Observer) -> Result:
+async def measure_port(
+    job: Measure, port: str, baud: int, observer: Observer, firmware: Firmware = WITH_AGENT
+) -> Result:
     """Measures one board directly, with no daemon or broker."""
-    name = re.sub(r"[^A-Za-z0-9_.-]", "_", PurePath(port).name)[:64]
-    errors = LinkErrors()
+    if firmware.protocol == "console":
+        # A person at the bench is the reset command.
+        async def ask() -> None:
+            observer.log("warning", "Reset the board now.")
+
+        firmware = dataclasses.replace(firmware, reset=firmware.reset or ask)
+    on_line = partial(observer.log, "info")
     try:
         async with (
             asyncio.timeout(job.timeout_s),
-            connect(port, baud, errors, lambda line: observer.log("info", line)) as driver,
+            connect(port, baud, LinkErrors(), on_line, firmware) as driver,
         ):
             identity = await driver.identify(_DIRECT_PATIENCE_S)
-            return (await measure(job, name, driver, identity, (), observer)).result
+            board = Measured(PurePath(port).name, identity, (), firmware.model)
+            return (await measure(job, board, driver, observer)).result
     except TimeoutError:
         raise JobError(
             "timeout", f"The job did not end within {job.timeout_s:g} s. Give it a longer timeout."

@@ -14,7 +14,7 @@ from bridge.analysis.table import Table, tabulate
 from bridge.analysis.tree import Node
 from bridge.model.board import Identity
 from bridge.model.result import Finding, Inference, Layer, Number, PassSummary, Spread, Total
-from bridge.model.samples import CYCLES, ELAPSED, START, Samples
+from bridge.model.samples import CYCLES, ELAPSED, MOD_256, START, Samples
 from firmware_protocol.layers import LayerDescription
 
 Values = dict[str, Number | None]
@@ -46,7 +46,7 @@ def analyse(samples: Samples, identity: Identity) -> Analysis:
         found.append(findings.mismatch(table, len(samples.descriptions)))
         matched = {}
 
-    whole = all(finding.code != "truncated" for finding in found)
+    whole = all(finding.code not in ("truncated", "unknown_nesting") for finding in found)
     writer = _Writer(table, samples.tick_hz, conflicts, whole)
     return Analysis(
         layers=[writer.layer(n, matched.get(n, LayerDescription())) for n in table.tree.nodes],
@@ -71,8 +71,10 @@ class _Writer:
         self._tick_hz = tick_hz
         self._counters = table.counters
         self._totals: Values = {
-            name: _known(column.total) if whole else None for name, column in table.columns.items()
+            name: _known(column.total) if whole and not name.endswith(MOD_256) else None
+            for name, column in table.columns.items()
         }
+        self._repeated = np.any([each.summary.n > 1 for each in table.columns.values()], axis=0)
         self._suspects: dict[int, Values] = {}
         for conflict in conflicts:
             for index in np.flatnonzero(conflict.layers).tolist():
@@ -99,7 +101,7 @@ class _Writer:
             elapsed_us=self._microseconds(values.get(ELAPSED)),
             cycles=values.get(CYCLES),
             counters={name: values[name] for name in self._counters},
-            spread=self._spread(node.index, values) if runs > 1 else None,
+            spread=self._spread(node.index, values) if self._repeated[node.index] else None,
             metrics=metrics,
             inferences=None if always else runs,
             **description._asdict(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from bridge.analysis.abilities import check_job
 from bridge.model.board import Identity
 from bridge.model.commands import Characterize, Measure, Profile
 from bridge.model.errors import UsageError, did_you_mean
@@ -80,12 +81,9 @@ def all_events(identity: Identity) -> list[Event]:
 
 def events_for(job: Measure, identity: Identity, selection: Sequence[str]) -> list[Event]:
     """What a job counts on a board whose configured events are `selection`."""
-    if job.mask_interrupts and "mask_interrupts" not in identity.capabilities:
-        raise UsageError(
-            "unsupported_option",
-            "This firmware cannot mask interrupts. Leave out `mask_interrupts`, or give the "
-            "agent's config a mask_interrupts callback.",
-        )
+    check_job(job, identity)
+    if "events" not in identity.capabilities:
+        return []
     if isinstance(job, Characterize):
         return all_events(identity)
     if isinstance(job, Profile) and job.events is not None:

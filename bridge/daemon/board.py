@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from typing import TYPE_CHECKING, NamedTuple
 
 from bridge.analysis.selection import default_events
 from bridge.daemon.line import Line
@@ -10,12 +11,26 @@ from bridge.daemon.publisher import Publisher
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.errors import Problem
 from bridge.model.result import LogLevel, LogLine
+from bridge.model.samples import Samples
 from bridge.model.status import DETACHED, BoardState, Latest, timestamp
 from bridge.mqtt.topics import BoardTopics
 
+if TYPE_CHECKING:
+    from bridge.formats.tflite_model import Model
+
+_WAITING_PRINTOUTS = 32
 _LEVELS = {"verbose": logging.DEBUG, "warning": logging.WARNING, "error": logging.ERROR}
+_RETURN_S = 2.0  # how long a port may take to open after a loan
+_NOT_RETURNED = Problem("no_port", "It has not come back since its port was lent. Plug it in.")
 
 log = logging.getLogger(__name__)
+
+
+class Printout(NamedTuple):
+    """A table that the board printed by itself."""
+
+    samples: Samples
+    model: "Model | None"
 
 
 class Board:
@@ -32,8 +47,10 @@ class Board:
         self.running: str | None = None
         self.queue: list[str] = []
         self.latest: Latest | None = None
+        self.printouts: asyncio.Queue[Printout] = asyncio.Queue(_WAITING_PRINTOUTS)
         self.link = LinkErrors()
-        self.retiring = False  # a reload is waiting for the running job to end
+        self.retiring = False  # a reload or a stop will close its port, so no job may start
+        self.borrower: str | None = None  # the `group` of the `detach` that holds its port
         self._detached_until = 0.0
         self._withdrawn = False
         self._publisher = publisher
@@ -50,9 +67,16 @@ class Board:
     def detached(self) -> bool:
         return time.monotonic() < self._detached_until
 
-    def detach_for(self, seconds: float) -> None:
-        self._detached_until = time.monotonic() + seconds
-        asyncio.get_running_loop().call_later(seconds, self.changed)
+    def detach_for(self, seconds: float, borrower: str | None) -> None:
+        self._detached_until, self.borrower = time.monotonic() + seconds, borrower
+        loop = asyncio.get_running_loop()
+        loop.call_later(seconds, self.changed)
+        loop.call_later(seconds + _RETURN_S, self._expect_back, self._detached_until)
+
+    def _expect_back(self, after_loan_until: float) -> None:
+        """No station speaks for a board whose port has gone, and its jobs would wait for ever."""
+        if after_loan_until == self._detached_until and self.problem == DETACHED:
+            self._lost(_NOT_RETURNED)
 
     def arrive(self, line: Line) -> None:
         self.lines.append(line)
@@ -91,8 +115,8 @@ class Board:
 
     def _found(self, identity: Identity) -> None:
         if not self.online or identity != self.identity:
-            simulated = "simulated " if identity.simulated else ""
-            self.log("info", f"Online: {simulated}{identity.chip}, firmware {identity.firmware}.")
+            facts = ["simulated" * identity.simulated, identity.chip, identity.protocol]
+            self.log("info", f"Online: {' '.join(filter(None, [*facts, identity.firmware]))}.")
         self.online, self.identity, self.problem = True, identity, None
         self.changed()
 
@@ -100,7 +124,10 @@ class Board:
         if self.online or self.problem == DETACHED:
             self.offline_since = time.monotonic()
         if self.problem is None:
-            self.log("warning", f"Offline: {problem.message}")
+            self.log(
+                "verbose" if problem.code == "port_closed" else "warning",
+                f"Offline: {problem.message}",
+            )
         self.online, self.problem = False, problem
         self.changed()
 
@@ -136,8 +163,15 @@ class Board:
         line = LogLine(time=now, level="info", message=text, job=self.running, source="board")
         self._publisher.send(self.topics.log, line, bulk=True)
 
+    def printed_table(self, printout: Printout) -> None:
+        if self.printouts.full():
+            self.link.lost_snapshots += 1
+        else:
+            self.printouts.put_nowait(printout)
+
     def _state(self) -> BoardState:
-        defaults = default_events(self.identity) if self.identity else []
+        selects = self.identity is not None and "events" in self.identity.capabilities
+        defaults = default_events(self.identity) if self.identity and selects else []
         return BoardState(
             online=self.online,
             start_id=self._start_id,

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
+from bridge.analysis.abilities import check_job
 from bridge.analysis.selection import check_events, resolve_events
 from bridge.daemon.controls import Controls
 from bridge.daemon.failures import problem_of
@@ -121,6 +122,8 @@ class Commands:
             replayed = queue.ticket(reply.id) is None
             self._repeat(queue, reply.id, replace(reply, replayed=replayed))
             return
+        if board.online and board.identity:
+            check_job(job, board.identity)
         if isinstance(job, Configure | Profile) and job.events is not None:
             events = resolve_events(job.events)
             if board.online and board.identity:

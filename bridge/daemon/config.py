@@ -97,18 +97,19 @@ def load_config(
     state_dir: Path | None = None,
 ) -> Config:
     """The arguments override the file. `boards` maps names to ports, and adds to the file's."""
+    folder = path.parent if path else Path()
     try:
         file = convert(_read(path) if path else {}, _File, noun="key")
         timing = convert(file.timing, Timing, noun="key", within="timing.")
-        known = {each: read_board(each, table) for each, table in file.boards.items()}
-        rules = [read_rule(number, table) for number, table in enumerate(file.discover)]
+        known = {each: read_board(each, table, folder) for each, table in file.boards.items()}
+        rules = [read_rule(number, table, folder) for number, table in enumerate(file.discover)]
         metrics = None
         if file.metrics is not None:
             metrics = convert(file.metrics, Metrics, noun="key", within="metrics.")
     except UsageError as error:
         raise UsageError("bad_config", f"{path}: {error}") from None
     for each, port in (boards or {}).items():
-        known[each] = read_board(each, {**file.boards.get(each, {}), "port": port})
+        known[each] = read_board(each, {**file.boards.get(each, {}), "port": port}, folder)
     check_boards(known, rules)
     name = file.name if name is None else name
     name = check_name("bridge", _host_name() if name is None else name)

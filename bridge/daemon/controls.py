@@ -42,7 +42,7 @@ class Controls:
                 case Reset():
                     await self._reset(board)
                 case Detach():
-                    reply = await self._detach(board, command.seconds, reply)
+                    reply = await self._detach(board, command, reply)
                 case Forget():
                     await self._rack.forget(board)
         except Exception as error:
@@ -57,12 +57,14 @@ class Controls:
             raise UsageError(DETACHED.code, DETACHED.message)
         await self._rack.reset(board)
 
-    async def _detach(self, board: Board, seconds: float, reply: Reply) -> Reply:
+    async def _detach(self, board: Board, command: Detach, reply: Reply) -> Reply:
         stations = self._rack.stations_of(board.name)
         if not stations:
             raise Unavailable("no_port", f"The board {board.name} is on no port.")
-        board.detach_for(seconds)
+        if board.detached and command.group not in (None, board.borrower):
+            return replace(reply, port=stations[0].port, detached=False)  # it must wait its turn
+        board.detach_for(command.seconds, command.group)
         if board.running is None:
             for station in stations:
-                await station.pause(DETACHED, seconds)
+                await station.pause(DETACHED, command.seconds)
         return replace(reply, port=stations[0].port, detached=board.detached and not board.running)

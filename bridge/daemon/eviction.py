@@ -20,7 +20,11 @@ def make_room(db: Connection, cap_bytes: int) -> bool:
 
 
 def require_room(db: Connection, cap_bytes: int) -> None:
-    if not make_room(db, cap_bytes) and db.execute("SELECT 1 FROM results").fetchone():
+    if make_room(db, cap_bytes):
+        return
+    # Evicted jobs alone can fill a small store, and a result on its way out is then no blockage.
+    query = "SELECT total(length(document) + length(samples)) FROM results"
+    if db.execute(query).fetchone()[0] > cap_bytes / 2:
         raise Unavailable(
             "store_full",
             "The store is full of results that the broker has not taken. Check the broker's ACL "

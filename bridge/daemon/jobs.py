@@ -8,12 +8,12 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
+from bridge.conclude import Measurement
 from bridge.daemon.board import Board
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.store import Store, StoredJob, latest_of
-from bridge.measure import Measurement
 from bridge.model import limits
-from bridge.model.commands import Job
+from bridge.model.commands import Job, Profile
 from bridge.model.errors import JobError, Problem, Unavailable, UsageError
 from bridge.model.status import DETACHED, JobStatus, timestamp
 
@@ -61,9 +61,10 @@ class JobQueue:
         self.board = board
         self._store = store
         self._publisher = publisher
-        self._grace_s = grace_s
+        self.grace_s = grace_s
         self._closed = False
         self._tickets: dict[str, Ticket] = {}
+        self._interrupted: list[Ticket] = []  # by the last stop, and the disk had no room to say so
 
     def ticket(self, job_id: str) -> Ticket | None:
         return self._tickets.get(job_id)
@@ -78,6 +79,7 @@ class JobQueue:
             self._enqueue(stored)
         await self.close(None)
         self._closed = False
+        self._interrupted = [each for each in self._tickets.values() if each.ending]
 
     async def close(self, problem: Problem | None) -> None:
         """Fails the running job as interrupted, and with a problem the waiting ones too."""
@@ -100,6 +102,16 @@ class JobQueue:
         )
         await self._store.accept(self.board.name, job, status, now)
         return self._enqueue(StoredJob(job, status, now))
+
+    async def record(self, measurement: Measurement) -> None:
+        """Stores and publishes a result that no job asked for, as a job that is done at once."""
+        result, now = measurement.result, time.time()
+        job = Profile(id=result.id)
+        status = JobStatus(
+            id=result.id, command=job.name, status="running", accepted=timestamp(now)
+        )
+        await self._store.accept(self.board.name, job, status, now)
+        await self.succeed(Ticket(job, status, 0), measurement)
 
     def announce(self, ticket: Ticket) -> None:
         if not ticket.ending:
@@ -146,6 +158,8 @@ class JobQueue:
 
     async def expire(self) -> NoReturn:
         """Fails the waiting jobs that are cancelled or out of time, or whose board stays away."""
+        while self._interrupted:
+            await self.fail(self._interrupted.pop(), INTERRUPTED)
         while True:
             ticket = min(self._waiting(), key=self._expiry, default=None)
             remaining = self._expiry(ticket) - time.monotonic() if ticket else None
@@ -163,7 +177,7 @@ class JobQueue:
             return 0
         if self.board.problem in (None, DETACHED):
             return ticket.deadline
-        return min(ticket.deadline, max(self.board.offline_since, ticket.queued_at) + self._grace_s)
+        return min(ticket.deadline, max(self.board.offline_since, ticket.queued_at) + self.grace_s)
 
     def _enqueue(self, stored: StoredJob) -> Ticket:
         assert stored.job, "only finished jobs are evicted"
@@ -218,7 +232,7 @@ class JobQueue:
             board.selection = outcome.selection or board.selection
             if measurement:
                 board.show_latest(latest_of(measurement.result))
-        del self._tickets[ticket.id]
+        self._tickets.pop(ticket.id, None)
         self._show()
         self._publisher.outbox_changed()
         return None

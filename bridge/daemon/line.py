@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from bridge.daemon.config import Timing
 from bridge.daemon.race import race
@@ -10,11 +10,17 @@ from bridge.drivers.base import Driver
 from bridge.model.board import Identity
 from bridge.model.errors import BridgeError, Problem, Unavailable
 
+if TYPE_CHECKING:
+    from bridge.formats.tflite_model import Model
+
 T = TypeVar("T")
 
 
 class Line:
-    def __init__(self, port: str, driver: Driver, identity: Identity) -> None:
+    def __init__(
+        self, port: str, driver: Driver, identity: Identity, model: "Model | None"
+    ) -> None:
+        self.model = model
         self.port = port
         self.identity = identity
         self.on_identity: Callable[[], None] = lambda: None

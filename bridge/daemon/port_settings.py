@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -10,8 +11,12 @@ from msgspec.structs import replace
 
 from bridge.links.discovery import FoundPort, canonical, find_ports
 from bridge.model import limits
+from bridge.model.board import Protocol
 from bridge.model.errors import UsageError
 from bridge.model.parsing import convert
+
+if TYPE_CHECKING:
+    from bridge.formats.tflite_model import Model
 
 DEFAULT_BAUD = 115_200
 
@@ -26,6 +31,15 @@ class PortSettings(msgspec.Struct, kw_only=True, frozen=True):
     baud: Annotated[int, Meta(gt=0, le=100_000_000)] = DEFAULT_BAUD
     reset: Program | None = None
     reset_timeout_s: Seconds = 20
+    protocol: Protocol = "agent"
+    model: _Text | None = None  # a .tflite file
+
+    def read_model(self) -> "Model | None":
+        if self.model is None:
+            return None
+        from bridge.formats import tflite_model  # large, and most benches do not need it
+
+        return tflite_model.read(Path(self.model))
 
 
 class BoardConfig(PortSettings, frozen=True):
@@ -38,6 +52,8 @@ class DiscoveryRule(PortSettings, frozen=True):
     path: _Text | None = None  # a glob pattern
     link: Literal["serial", "usb"] = "serial"
 
+
+S = TypeVar("S", bound=PortSettings)
 
 # By port: its settings, and the board that the config puts there.
 Wanted = dict[str, tuple[FoundPort, PortSettings, str | None]]
@@ -59,11 +75,11 @@ def wanted_ports(boards: Mapping[str, BoardConfig], rules: Sequence[DiscoveryRul
     return wanted
 
 
-def read_board(name: str, table: object) -> BoardConfig:
+def read_board(name: str, table: object, folder: Path) -> BoardConfig:
     check_name("board", name)
     if not isinstance(table, dict):
         raise _bad(f"`boards.{name}` must be a table: [boards.NAME], then port = ...")
-    board = convert(table, BoardConfig, noun="key", within=f"boards.{name}.")
+    board = _read(table, BoardConfig, f"boards.{name}.", folder)
     if board.uid is None:
         if board.port is None:
             raise _bad(f"The key `boards.{name}.port` is required, unless `uid` is given.")
@@ -74,9 +90,9 @@ def read_board(name: str, table: object) -> BoardConfig:
     return replace(board, uid=uid)
 
 
-def read_rule(number: int, table: dict[str, object]) -> DiscoveryRule:
+def read_rule(number: int, table: dict[str, object], folder: Path) -> DiscoveryRule:
     within = f"discover[{number}]."
-    rule = convert(table, DiscoveryRule, noun="key", within=within)
+    rule = _read(table, DiscoveryRule, within, folder)
     if (rule.usb is None) == (rule.path is None):
         raise _bad(f"Give either `{within}usb` or `{within}path`.")
     if rule.usb is None:
@@ -86,6 +102,22 @@ def read_rule(number: int, table: dict[str, object]) -> DiscoveryRule:
     if not re.fullmatch(r"[0-9a-f]{4}:([0-9a-f]{4}|\*)", rule.usb.lower()):
         raise _bad(f'`{within}usb` must be VID:PID in hex, such as "cafe:4011" or "1366:*".')
     return replace(rule, usb=rule.usb.lower())
+
+
+def _read(table: dict[str, object], kind: type[S], within: str, folder: Path) -> S:
+    settings = convert(table, kind, noun="key", within=within)
+    if settings.model is None:
+        if settings.protocol == "validator":
+            raise _bad(
+                f"The key `{within}model` is required: this firmware needs its tensor sizes."
+            )
+        return settings
+    settings = replace(settings, model=str(folder / Path(settings.model).expanduser()))
+    try:
+        settings.read_model()
+    except UsageError as error:
+        raise _bad(f"The key `{within}model` is wrong. {error}") from None
+    return settings
 
 
 def check_boards(boards: Mapping[str, BoardConfig], rules: list[DiscoveryRule]) -> None:

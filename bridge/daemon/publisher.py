@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from bridge.daemon.store import Store, Unpublished
 from bridge.model.errors import Problem, Unavailable
-from bridge.model.status import BridgeState, Outbox
+from bridge.model.status import BridgeState, JobStatus, Outbox
 from bridge.mqtt.connection import IN_FLIGHT, Connection, Message, Refused
 from bridge.mqtt.parts import split
 from bridge.mqtt.topics import BoardTopics, Topics
@@ -41,6 +41,7 @@ class Publisher:
         self._live: deque[Message] = deque()
         self._live_bytes = 0
         self._outbox_due = False
+        self._repeats: dict[tuple[str, str], JobStatus] = {}  # that the outbox had no room for
         self._refused: set[tuple[str, str, int]] = set()  # outbox items, on this connection
         self._reported: set[str] = set()  # codes of refusals, on this connection
         self._closing = False
@@ -95,6 +96,11 @@ class Publisher:
         self._work.set()
         self._recount.set()
 
+    def repeat_once(self, board: str, outcome: JobStatus) -> None:
+        """Sends a stored outcome and its result again, with no write to the store."""
+        self._repeats[board, outcome.id] = outcome
+        self._work.set()
+
     def report_blockage(self, problem: Problem | None) -> None:
         self.update_state(outbox=replace(self._state.outbox, blocked=problem))
 
@@ -127,6 +133,9 @@ class Publisher:
             await self._send_live(connection)
             for item in outcomes:
                 await self._send_outcome(connection, item)
+            repeats, self._repeats = self._repeats, {}
+            for (board, _), outcome in repeats.items():
+                await self._deliver(connection, board, replace(outcome, replayed=True))
         await self._publish(connection, self.will)
 
     async def _read_outbox(self) -> list[Unpublished]:
@@ -154,16 +163,21 @@ class Publisher:
             finally:
                 self._count_drops(lost)
 
-    async def _send_outcome(self, connection: Connection, item: Unpublished) -> None:
-        topics = self._topics.board(item.board)
-        status = replace(item.status, replayed=item.wanted > 1)
+    async def _deliver(
+        self, connection: Connection, board: str, status: JobStatus
+    ) -> Refused | None:
+        topics = self._topics.board(board)
         refusal = None
-        if result := await self._store.result(item.board, status.id):
+        if result := await self._store.result(board, status.id):
             refusal = await self._send_result(connection, topics, status.id, result)
         if refusal:  # say so, or the client would wait for a result that is not coming
             status = replace(status, result=None, error=_undelivered(refusal))
         outcome = Message(topics.job(status.id), json.encode(status))
-        if refusal := await self._publish(connection, outcome) or refusal:
+        return await self._publish(connection, outcome) or refusal
+
+    async def _send_outcome(self, connection: Connection, item: Unpublished) -> None:
+        status = replace(item.status, replayed=item.wanted > 1)
+        if refusal := await self._deliver(connection, item.board, status):
             self._refused.add(_key(item))
             self.report_blockage(refusal.problem)
             return

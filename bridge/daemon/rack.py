@@ -4,7 +4,7 @@ import asyncio
 import logging
 from typing import NoReturn
 
-from bridge.daemon.board import Board
+from bridge.daemon.board import Board, Printout
 from bridge.daemon.config import Config, Timing
 from bridge.daemon.crew import Crew
 from bridge.daemon.line import Line
@@ -17,6 +17,7 @@ from bridge.daemon.roster import Roster
 from bridge.daemon.station import FIRST_ANSWER_S, Station
 from bridge.daemon.worker import Worker
 from bridge.model.errors import BridgeError, Problem, UsageError
+from bridge.model.result import LogLevel
 
 _LONGEST_SCAN_S = 1.0
 _ABSENT = Problem("no_port", "It is on no port that the config names. Plug it in.")
@@ -92,6 +93,15 @@ class Rack:
         if board := self.roster.board(station.guest if station.seated else station.home):
             board.printed(text)
 
+    def printed_table(self, station: Station, printout: Printout) -> None:
+        if board := self.roster.board(station.guest or station.home):
+            board.printed_table(printout)
+
+    async def reboot(self, station: Station) -> None:
+        """For a driver that needs a fresh boot, and keeps its link through it."""
+        if board := self.roster.board(station.guest):
+            await self._run_reset(board, "info")
+
     async def recover(self, station: Station) -> None:
         board = self.roster.board(station.guest or station.home)
         if board is None or board.lines:
@@ -131,16 +141,26 @@ class Rack:
         return filled(getattr(settings, what), values), getattr(settings, f"{what}_timeout_s")
 
     async def reset(self, board: Board) -> None:
-        arguments, timeout_s = self.program(board.name, "reset")
-        board.log("warning", "Resetting the board.")
-        await run_program("reset", arguments, timeout_s, lambda text: board.log("info", text))
+        await self._run_reset(board, "warning")
         for station in self.stations_of(board.name):
-            station.reconnect(Problem("board_reset", "The bridge has reset the board."))
+            if station.settings.protocol != "console":  # which must not miss what comes next
+                station.reconnect(Problem("board_reset", "The bridge has reset the board."))
+
+    async def _run_reset(self, board: Board, level: LogLevel) -> None:
+        arguments, timeout_s = self.program(board.name, "reset")
+        board.log(level, "Resetting the board.")
+        await run_program("reset", arguments, timeout_s, lambda text: board.log("info", text))
 
     async def forget(self, board: Board) -> None:
         """Frees a name from its chip, so that the chip on its port can take it."""
         if board.lines:
             raise UsageError("board_online", f"The board {board.name} is here. Unplug it first.")
+        if (settings := self.config.boards.get(board.name)) and settings.uid:
+            raise UsageError(
+                "pinned",
+                f"The config ties {board.name} to the chip {settings.uid}. Change its `uid` there, "
+                "and reload.",
+            )
         async with self._changing:
             await self._names.set(board.name, None, discovered=False)
         await self._match_roster()
@@ -172,9 +192,12 @@ class Rack:
     async def _match_stations(self, wanted: Wanted) -> None:
         for port, station in list(self._stations.items()):
             guest = self.roster.board(station.guest) if station.seated else None
+            expected = self.roster.board(station.guest or station.home)
             changed = wanted.get(port) != (station.found, station.settings, station.home)
             if guest and guest.running:
                 guest.retiring |= changed  # the change waits for this job, and for no later one
+            elif expected and expected.detached:
+                pass  # a flash tool makes the port come and go, and a new station would open it
             elif changed:
                 await self._crew.stop(port)
                 del self._stations[port]
@@ -209,8 +232,10 @@ class Rack:
 
 
 def _other_chip(station: Station, name: str) -> Problem:
+    pinned = getattr(station.settings, "uid", None)
+    remedy = f"change `boards.{name}.uid`" if pinned else f"run `pmu-bridge forget {name}`"
     return Problem(
         "other_chip",
         f"The chip on {station.port} is {station.guest}, not the one known as {name}. If it "
-        f"replaces that one, run `pmu-bridge forget {name}`.",
+        f"replaces that one, {remedy}.",
     )

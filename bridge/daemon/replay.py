@@ -34,10 +34,18 @@ class Replayer:
             try:
                 if events:
                     await self._send_events(board, job_id)
-                await self._store.replay(board.name, job_id)
+                await self._send_outcome(board, job_id)
             except Unavailable as error:
                 board.log("error", error.message, job_id)
             self._publisher.outbox_changed()
+
+    async def _send_outcome(self, board: Board, job_id: str) -> None:
+        try:
+            await self._store.replay(board.name, job_id)
+        except Unavailable:  # a full disk must not keep stored results from their owners
+            stored = await self._store.job(board.name, job_id)
+            if stored and stored.status.finished:
+                self._publisher.repeat_once(board.name, stored.status)
 
     async def _send_events(self, board: Board, job_id: str) -> None:
         result = await self._store.result(board.name, job_id)

@@ -35,6 +35,7 @@ class Roster:
             queue = self.queues[name] = await self._restore(name, timing)
             self._crew.start(name, race(work(queue), queue.expire()))
             self._publisher.update_state(boards=list(self.queues))
+        self.queues[name].grace_s = timing.offline_grace_s  # a reload may have changed it
         return self.queues[name].board
 
     async def remove(self, name: str) -> None:
@@ -53,6 +54,7 @@ class Roster:
             await self._crew.watch()
         finally:
             for queue in self.queues.values():
+                queue.board.retiring = True
                 await queue.close(None)
 
     async def _restore(self, name: str, timing: Timing) -> JobQueue:

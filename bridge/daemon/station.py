@@ -3,14 +3,16 @@
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn, Protocol
 
+from bridge.daemon.board import Printout
 from bridge.daemon.config import Timing
 from bridge.daemon.failures import problem_of
 from bridge.daemon.line import Line
 from bridge.daemon.port_settings import PortSettings
 from bridge.daemon.race import race
-from bridge.drivers.connect import connect
+from bridge.drivers.connect import Firmware, connect
 from bridge.links.discovery import FoundPort
 from bridge.model.board import LinkErrors
 from bridge.model.errors import Problem, Unavailable
@@ -30,6 +32,10 @@ class Owner(Protocol):
     def vacate(self, station: "Station", problem: Problem) -> None: ...
 
     def printed(self, station: "Station", text: str) -> None: ...
+
+    def printed_table(self, station: "Station", printout: Printout) -> None: ...
+
+    async def reboot(self, station: "Station") -> None: ...
 
     async def recover(self, station: "Station") -> None: ...
 
@@ -89,7 +95,7 @@ class Station:
                 await asyncio.wait_for(self._interrupted.wait(), wait_s)
 
     async def _attend_once(self) -> Problem:
-        problem = Problem("link_lost", f"The bridge no longer serves {self.port}.")
+        problem = Problem("port_closed", f"The bridge no longer serves {self.port}.")
         # We go on listening for a slow board, but meanwhile its state must say something.
         silence = asyncio.get_running_loop().call_later(FIRST_ANSWER_S, self._report_silence)
         self._closed.clear()
@@ -107,13 +113,18 @@ class Station:
         return problem
 
     async def _attend(self) -> NoReturn:
-        owner = self._owner
-        async with connect(
-            self.port, self.settings.baud, self.errors, lambda text: owner.printed(self, text)
-        ) as driver:
-            line = self.line = Line(
-                self.port, driver, await driver.identify(owner.timing.patience_s)
-            )
+        owner, settings = self._owner, self.settings
+        model = await asyncio.to_thread(settings.read_model)  # it may have changed with a flash
+        firmware = Firmware(
+            protocol=settings.protocol,
+            model=model,
+            reset=partial(owner.reboot, self) if settings.reset else None,
+            on_samples=lambda samples: owner.printed_table(self, Printout(samples, model)),
+        )
+        on_line = partial(owner.printed, self)
+        async with connect(self.port, settings.baud, self.errors, on_line, firmware) as driver:
+            identity = await driver.identify(owner.timing.patience_s)
+            line = self.line = Line(self.port, driver, identity, model)
             self._resets = 0
             await owner.seat(self, line)
             await line.keep(owner.timing)
@@ -127,7 +138,7 @@ class Station:
     def _report_silence(self) -> None:
         if self.line is None:
             message = (
-                f"Nothing answers on {self.port} so far. Check that the firmware has the agent "
-                f"and polls it, and that its baud rate is {self.settings.baud}."
+                f"Nothing answers on {self.port} so far. Check that the firmware speaks the "
+                f"`protocol` {self.settings.protocol}, at {self.settings.baud} baud."
             )
             self._owner.vacate(self, Problem("unresponsive", message))

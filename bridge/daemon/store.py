@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from msgspec import json
 from msgspec.structs import replace
 
+from bridge.conclude import Measurement
 from bridge.daemon.database import Database
 from bridge.daemon.eviction import make_room, require_room
 from bridge.daemon.sample_blob import pack_samples, unpack_samples
-from bridge.measure import Measurement
 from bridge.model.commands import COMMANDS, Job
 from bridge.model.result import Result
 from bridge.model.samples import Samples

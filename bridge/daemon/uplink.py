@@ -42,6 +42,8 @@ class Uplink:
                 async with connect(self._broker, client_id=client_id, will=will) as connection:
                     await connection.subscribe(self._topics.board(ANY).commands)
                     log.info("Connected to the broker at %s.", self._broker)
+                    if brief == 0:  # the broker was away, which is no reason to be slow next time
+                        pause = FIRST_PAUSE_S
                     self.connected, last_complaint = True, ""
                     await race(self._publisher.run(connection), self._listen(connection))
                     return

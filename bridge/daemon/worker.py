@@ -6,7 +6,9 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
+from bridge.analysis.abilities import check_job
 from bridge.analysis.selection import check_events, resolve_events
+from bridge.conclude import Measurement
 from bridge.daemon.failures import problem_of
 from bridge.daemon.jobs import JobQueue, Ticket
 from bridge.daemon.line import Line
@@ -14,8 +16,9 @@ from bridge.daemon.publisher import Publisher
 from bridge.daemon.race import race
 from bridge.daemon.reporter import EventStream, Reporter
 from bridge.daemon.station import Owner
+from bridge.daemon.unasked import publish_printouts
 from bridge.drivers.base import Driver
-from bridge.measure import Measurement, measure
+from bridge.measure import Measured, measure
 from bridge.model.commands import Configure, Measure
 from bridge.model.errors import BridgeError
 
@@ -28,6 +31,10 @@ class Worker:
         self._rack = rack
 
     async def run(self) -> NoReturn:
+        await race(self._work(), publish_printouts(self._queue, self._publisher))
+        raise AssertionError("unreachable")
+
+    async def _work(self) -> NoReturn:
         board, queue = self._board, self._queue
         while True:
             line, time_left_s = board.usable_line, queue.time_left_s()
@@ -58,6 +65,7 @@ class Worker:
 
     async def _perform(self, ticket: Ticket, line: Line, driver: Driver) -> Measurement | list[str]:
         board, job, identity = self._board, ticket.job, line.identity
+        check_job(job, identity)
         if isinstance(job, Configure):
             events = resolve_events(job.events)
             check_events(events, identity)
@@ -66,9 +74,8 @@ class Worker:
         stream = EventStream(board, self._publisher, ticket.id, identity)
         reporter = Reporter(self._queue, ticket, stream)
         try:
-            result, samples = await measure(
-                job, board.name, driver, identity, board.selection, reporter
-            )
+            measured = Measured(board.name, identity, board.selection, line.model)
+            result, samples = await measure(job, measured, driver, reporter)
         finally:
             stream.flush()
         destinations = [board.topics.result(ticket.id)]

@@ -1,4 +1,4 @@
-"""Writing a file so that it holds either its old content or all of the new."""
+"""Reading a file up to a limit, and writing one so that it is never half written."""
 
 import os
 import secrets
@@ -8,6 +8,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bridge.model.errors import UsageError
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > limit:
+        raise UsageError("too_large", f"{path} is larger than {limit:,} bytes, the limit.")
+    return content
 
 
 def check_writable(path: Path) -> None:

@@ -20,6 +20,7 @@ M55 = Identity(
     capacity=4096,
     protocol="agent",
     protocol_version=1,
+    capabilities=("profile", "characterize", "events"),
 )
 M4 = msgspec.structs.replace(M55, chip="apollo4p", counter_kind="cache")
 TIMER = msgspec.structs.replace(M55, counter_kind="timer", counter_count=0)

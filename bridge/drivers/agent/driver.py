@@ -29,6 +29,7 @@ _COUNTER_KINDS: dict[int, CounterKind] = {
     messages.CounterKind.CACHE: "cache",
     messages.CounterKind.PMU: "pmu",
 }
+_ALWAYS = ("configure", "profile", "characterize", "events", "iterations")
 _MAX_PROPERTIES = 256
 _UNPROFILED_INFERENCES = 5
 
@@ -135,6 +136,7 @@ class AgentDriver:
             boot.tick_hz,
             descriptions,
             cold=not job.warmup,
+            warmup=job.warmup,
             unprofiled=tuple(unprofiled),
         )
 
@@ -217,7 +219,8 @@ def _identity(hello: Any) -> Identity:
         capacity=hello.capacity,
         protocol="agent",
         protocol_version=hello.version,
-        capabilities=tuple(
-            str(each.name).lower() for each in capabilities if each != Capability.SIMULATED
+        capabilities=(
+            *_ALWAYS,
+            *(str(each.name).lower() for each in capabilities if each != Capability.SIMULATED),
         ),
     )

@@ -17,10 +17,10 @@ from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 Cell = str | int | float | None
 
-_TAG, _INDEX, _OVERFLOW = "tag", "index", "overflow"
+TAG, INDEX, _OVERFLOW = "tag", "index", "overflow"
 _ROLES = {
-    **dict.fromkeys(("event", "layer", "id"), _INDEX),
-    **dict.fromkeys(("tag", "op"), _TAG),
+    **dict.fromkeys(("event", "layer", "id"), INDEX),
+    **dict.fromkeys(("tag", "op"), TAG),
     **dict.fromkeys(("useconds", "us"), ELAPSED),
     **dict.fromkeys(("estmacs", "estmac", "macs"), "estimated_macs"),
     "cycles": CYCLES,
@@ -51,10 +51,14 @@ def role_of(title: str) -> str | None:
     )
 
 
+def is_numeric(role: str | None) -> bool:
+    return role not in (None, TAG, INDEX, _OVERFLOW, *_TEXTS)
+
+
 def is_header(cells: Sequence[Cell]) -> bool:
     roles = {role_of(cell) for cell in cells if isinstance(cell, str)}
-    return {_INDEX, _TAG} <= roles or (
-        {_INDEX, _TAG} & roles != set() and any(map(_is_measured, roles))
+    return {INDEX, TAG} <= roles or (
+        {INDEX, TAG} & roles != set() and any(map(_is_measured, roles))
     )
 
 
@@ -64,7 +68,7 @@ def stock_identity(protocol: str, samples: Samples | None = None, **known: Any) 
     kind: CounterKind = "cache" if any(e.name in counters for e in CACHE_EVENTS) else "pmu"
     unknown: dict[str, Any] = dict.fromkeys(("uid", "chip", "clock_hz", "firmware", "model"))
     has_cycles = samples is not None and any(CYCLES in each.columns for each in samples.passes)
-    usual = {
+    usual: dict[str, Any] = {
         "simulated": False,
         "counter_kind": kind if counters or has_cycles else "timer",
         "counter_count": 8 if counters or has_cycles else 0,
@@ -91,7 +95,7 @@ def read_table(header: Sequence[Cell], rows: Sequence[Sequence[Cell]]) -> Sample
     measured = {name: values for name, values in measured.items() if _was_counted(name, values)}
     if rows and not measured:
         raise _bad("It has no column of times, cycles or counters.")
-    tags = columns.get(_TAG) or [None] * len(rows)
+    tags = columns.get(TAG) or [None] * len(rows)
     layout = tuple(_place(str(tag or "?").strip()) for tag in tags)
     flagged = [str(cell).strip().lower() in ("1", "true") for cell in columns.get(_OVERFLOW, ())]
     passes = []
@@ -121,7 +125,7 @@ def _columns(header: Sequence[Cell], rows: Sequence[Sequence[Cell]]) -> dict[str
 
 
 def _is_measured(role: str | None) -> bool:
-    return role is not None and role not in (_TAG, _INDEX, _OVERFLOW, *LayerDescription._fields)
+    return role is not None and role not in (TAG, INDEX, _OVERFLOW, *LayerDescription._fields)
 
 
 def _was_counted(name: str, values: list[float]) -> bool:
