@@ -8,7 +8,19 @@ import typer
 from rich.text import Text
 
 from bridge import __version__
-from bridge.cli import bench, catalogue, check, control, demo, jobs, results, serve, simulate
+from bridge.cli import (
+    agent,
+    bench,
+    catalogue,
+    check,
+    control,
+    demo,
+    importing,
+    jobs,
+    results,
+    serve,
+    simulate,
+)
 from bridge.cli.output import plain, print_json, say
 from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
 
@@ -33,6 +45,8 @@ _add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
 _add("Look", bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events)
 _add("Recover", check.doctor, control.reset, control.detach, control.forget)
 _add("Firmware", check.check)
+app.add_typer(agent.app, name="agent", rich_help_panel="Firmware")
+app.command("import", rich_help_panel="Look")(importing.import_file)
 app.command("list", hidden=True)(bench.runs)
 
 

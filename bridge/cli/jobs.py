@@ -1,7 +1,7 @@
 """The verbs that give a board work: `configure`, `profile`, `characterize` and `cancel`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from rich.text import Text
 from typer import Argument, Option
@@ -10,6 +10,7 @@ from bridge.cli import options
 from bridge.cli.output import console, counted, plain, print_json, say, wrapped
 from bridge.cli.results import present
 from bridge.formats.files import check_writable
+from bridge.model.board import Protocol
 from bridge.model.commands import (
     DEFAULT_ITERATIONS,
     DEFAULT_TIMEOUT_S,
@@ -21,6 +22,15 @@ from bridge.model.commands import (
 from bridge.model.errors import UsageError
 from bridge.model.parsing import build_command
 from bridge.model.result import Result
+
+
+class _Direct(NamedTuple):
+    """A board to measure with no bridge."""
+
+    port: str | None
+    baud: int
+    protocol: Protocol
+    model: Path | None
 
 
 def configure(
@@ -38,7 +48,7 @@ def configure(
 ) -> None:
     """Select the events that `profile` counts on a board."""
     fields = _job_fields(job_id, group, metadata, timeout)
-    words = options.split_words(events)
+    words = options.event_words(events)
     selection = options.with_client(
         broker, prefix, lambda client: client.board(board).configure(words, **fields)
     )
@@ -73,13 +83,19 @@ def profile(
     prefix: options.Prefix = options.DEFAULT_PREFIX,
     port: options.Port = None,
     baud: options.Baud = options.DEFAULT_BAUD,
+    protocol: options.FirmwareProtocol = "agent",
+    model: options.ModelFile = None,
 ) -> None:
     """Measure each layer with the selected events, or those given."""
-    words = options.split_words(events) if events else None
+    words = options.event_words(events) if events else None
     fields = _job_fields(job_id, group, metadata, timeout)
     fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
     job = build_command(Profile, events=words, **fields)
-    present(_measure(job, output, board, broker, prefix, port, baud), output, as_json)
+    present(
+        _measure(job, output, board, broker, prefix, _Direct(port, baud, protocol, model)),
+        output,
+        as_json,
+    )
 
 
 def characterize(
@@ -97,12 +113,18 @@ def characterize(
     prefix: options.Prefix = options.DEFAULT_PREFIX,
     port: options.Port = None,
     baud: options.Baud = options.DEFAULT_BAUD,
+    protocol: options.FirmwareProtocol = "agent",
+    model: options.ModelFile = None,
 ) -> None:
     """Measure each layer with every event that the board has."""
     fields = _job_fields(job_id, group, metadata, timeout)
     fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
     job = build_command(Characterize, **fields)
-    present(_measure(job, output, board, broker, prefix, port, baud), output, as_json)
+    present(
+        _measure(job, output, board, broker, prefix, _Direct(port, baud, protocol, model)),
+        output,
+        as_json,
+    )
 
 
 def cancel(
@@ -135,20 +157,26 @@ def _measure(
     board: str | None,
     broker: str | None,
     prefix: str,
-    port: str | None,
-    baud: int,
+    direct: _Direct,
 ) -> Result:
     import asyncio
 
     from bridge.cli.progress import job_bar
 
+    port = direct.port
+    if port is None and (direct.model or direct.protocol != "agent"):
+        raise UsageError(
+            "usage", "--model and --protocol go with --port. A bridge has them in its config."
+        )
     if output is not None:
         check_writable(output)
     with job_bar() as bar:
         if port is not None and board is None:
+            from bridge.drivers.connect import Firmware
             from bridge.measure import measure_port
 
-            return asyncio.run(measure_port(job, port, baud, bar))
+            firmware = Firmware(protocol=direct.protocol, model=options.read_model(direct.model))
+            return asyncio.run(measure_port(job, port, direct.baud, bar, firmware))
         if board is not None and port is None:
             return options.with_client(
                 broker, prefix, lambda client: client.board(board).measure(job, bar.status)

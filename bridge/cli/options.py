@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
+from bridge.formats.event_lists import expand_profiles, is_profile
+from bridge.model.board import Protocol
 from bridge.model.errors import UsageError
 
 if TYPE_CHECKING:
     from bridge.client import Client
+    from bridge.formats.tflite_model import Model
 
 T = TypeVar("T")
 
@@ -72,6 +75,14 @@ Port = Annotated[
     ),
 ]
 Baud = Annotated[int, Option(min=1, help="The speed of --port.", rich_help_panel=_CONNECTION)]
+FirmwareProtocol = Annotated[
+    Protocol,
+    Option("--protocol", help="What the firmware on --port speaks.", rich_help_panel=_CONNECTION),
+]
+ModelFile = Annotated[
+    Path | None,
+    Option("--model", metavar="FILE.tflite", help="Adds operator names, shapes and MAC counts."),
+]
 
 DEFAULT_PREFIX = "pmu"
 DEFAULT_BAUD = 115_200
@@ -80,6 +91,23 @@ DEFAULT_BAUD = 115_200
 def split_words(values: Iterable[str]) -> list[str]:
     """Flattens values that may each be a list with commas or spaces."""
     return [word for value in values for word in re.findall(r"[^,\s]+", value)]
+
+
+def event_words(values: Iterable[str]) -> list[str]:
+    """Like `split_words`, with each PMU profile (a .yaml file) replaced by its events."""
+    whole = [
+        [value] if is_profile(value) and Path(value).exists() else split_words([value])
+        for value in values
+    ]
+    return expand_profiles(word for words in whole for word in words)
+
+
+def read_model(path: Path | None) -> "Model | None":
+    if path is None:
+        return None
+    from bridge.formats import tflite_model
+
+    return tflite_model.read(path)
 
 
 def parse_pairs(values: Iterable[str] | None, option: str, form: str) -> dict[str, str]:

@@ -84,7 +84,7 @@ def _chosen_counters(result: Result, events: Sequence[str] | None) -> list[str]:
     measured = measured_counters(result)
     if not events:
         return measured if result.command == "profile" or len(measured) <= _FEW_COUNTERS else []
-    chosen = (name for word in options.split_words(events) for name in _matches(word, measured))
+    chosen = (name for word in options.event_words(events) for name in _matches(word, measured))
     return list(dict.fromkeys(chosen))
 
 

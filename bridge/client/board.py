@@ -11,6 +11,7 @@ import msgspec
 from bridge.client.directory import Address, check_board_name
 from bridge.client.exchange import Exchange, OnProgress
 from bridge.client.session import Session
+from bridge.formats.event_lists import expand_profiles
 from bridge.model.commands import (
     Cancel,
     Characterize,
@@ -59,7 +60,9 @@ class Board:
 
     async def configure(self, events: Sequence[str], **options: Unpack[JobOptions]) -> list[str]:
         """Selects the events that `profile` counts by default, and gives their full names."""
-        exchange = await self._run(build_command(Configure, events=events, **options), None)
+        exchange = await self._run(
+            build_command(Configure, events=_listed(events), **options), None
+        )
         return exchange.require_done().selection or []
 
     async def profile(
@@ -70,7 +73,9 @@ class Board:
         **options: Unpack[MeasureOptions],
     ) -> Result:
         """Measures these events, or the board's selection."""
-        return await self.measure(build_command(Profile, events=events, **options), on_progress)
+        return await self.measure(
+            build_command(Profile, events=_listed(events), **options), on_progress
+        )
 
     async def characterize(
         self, *, on_progress: OnProgress | None = None, **options: Unpack[MeasureOptions]
@@ -110,13 +115,14 @@ class Board:
 
     @asynccontextmanager
     async def detached(self) -> AsyncIterator[str]:
-        """Lets the running job end, closes the board's port, and yields its name.
+        """Waits for the running job and any other borrower, then yields the closed port's name.
 
         The bridge takes the port back afterwards, or by itself if this client dies.
         """
+        borrower = new_id()
 
         async def lease(seconds: float) -> Reply:
-            return (await self._ask(build_command(Detach, seconds=seconds))).reply
+            return (await self._ask(build_command(Detach, seconds=seconds, group=borrower))).reply
 
         async def renew() -> None:
             while True:
@@ -172,6 +178,11 @@ class Board:
                 await self.list(before=job.id, limit=1)
                 return address
             raise
+
+
+def _listed(events: Sequence[str] | None) -> Sequence[str] | None:
+    """PMU profiles are read here, since no command carries a path."""
+    return events if events is None or isinstance(events, str) else expand_profiles(events)
 
 
 def _with_id(command: C) -> C:

@@ -1,0 +1,63 @@
+"""The verb `import`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from bridge.cli import options
+from bridge.cli.output import print_json, say
+from bridge.cli.results import present
+from bridge.formats.files import check_writable
+from bridge.model.commands import Command
+from bridge.model.result import Result
+
+
+def import_file(
+    file: Annotated[Path, Argument(metavar="FILE", help="A log, table, dump or result folder.")],
+    model: options.ModelFile = None,
+    events: Annotated[
+        list[str] | None,
+        Option("--events", "-e", metavar="EVENTS", help="What a Cortex-M55's memory dump counted."),
+    ] = None,
+    output: options.Output = None,
+    as_json: options.Json = False,
+) -> None:
+    """Turn what Ambiq's tools printed or saved into results."""
+    from bridge.analysis.selection import resolve_events
+    from bridge.conclude import Occasion, conclude
+    from bridge.formats.stock.importing import read_stock_file
+
+    if output is not None:
+        check_writable(output)
+    names = [each.name for each in resolve_events(options.event_words(events))] if events else None
+    tables, read_model = read_stock_file(file, names), options.read_model(model)
+    results = []
+    for number, samples in enumerate(tables, 1):
+        assert samples.source
+        request = Command(id=f"table-{number}", metadata={"file": file.resolve().name})
+        occasion = Occasion("import", "import", file.resolve().stem, request)
+        results.append(conclude(samples, samples.source, read_model, occasion).result)
+    if len(results) == 1:
+        present(results[0], output, as_json)
+    else:
+        _present_several(results, output, as_json)
+
+
+def _present_several(results: list[Result], output: Path | None, as_json: bool) -> None:
+    """Saves them as NAME-1.json and so on."""
+    from bridge.formats.result_json import save_result
+
+    if as_json:
+        print_json(results)
+    for number, result in enumerate(results, 1):
+        if not as_json:
+            with suppress(Exit):
+                present(result, None, as_json=False)
+            say("")
+        if output is not None:
+            save_result(result, path := output.with_stem(f"{output.stem}-{number}"))
+            say(f"Saved to {path}", stderr=True)
+    if not all(result.valid for result in results):
+        raise Exit(1)
