@@ -1,0 +1,207 @@
+"""Boards that only print. Nothing is ever written to them."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from bridge.drivers.base import SILENCE_S, Observer, Stock
+from bridge.formats.stock.console.lines import LineSplitter
+from bridge.formats.stock.console.recogniser import Found, Recogniser
+from bridge.formats.stock.table import stock_identity
+from bridge.links.base import Link
+from bridge.model.board import Identity
+from bridge.model.commands import Measure
+from bridge.model.errors import JobError, Unavailable
+from bridge.model.samples import Samples
+from firmware_protocol.catalogue import Event
+from firmware_protocol.framing import MAX_LINE
+
+_HINT_AFTER_S = 10.0
+_FINISH_S = 2.5  # for a table that is arriving when a job wants to reset the board
+_SUCCESSOR_S = 3.0
+_STALLED_S = 0.5
+
+_WHERE_IT_PRINTS = (
+    "By default heliaPROFILER prints to RTT and neuralSPOT to SWO, not to a serial port. Read "
+    "them from a running J-Link with the port socket://localhost:19021 (RTT) or "
+    "socket://localhost:2333 (SWO), or rebuild: heliaPROFILER with --transport uart, neuralSPOT "
+    "with MLPROFILE=1 and ns_uart_printf_enable() (am_bsp_uart_printf_enable() on all but "
+    "Apollo4) in place of ns_itm_printf_enable()."
+)
+
+
+@dataclass(slots=True)
+class _Wanted:
+    """A job's wait for its table.
+
+    The board resets at some moment while the reset command runs, and can print its whole table
+    before the command ends. So a table begun meanwhile is held, and serves if no other follows.
+    """
+
+    observer: Observer
+    before: int  # tables begun before the reset command
+    during: int | None = None  # and by its end
+    held: Found | None = None
+    sure: bool = False  # the held table began after the command
+
+
+class ConsoleDriver:
+    def __init__(self, link: Link, stock: Stock) -> None:
+        self._stock = stock
+        self._loop = asyncio.get_running_loop()
+        self._lines = LineSplitter()
+        self._recogniser = Recogniser()
+        self._wanted: _Wanted | None = None
+        self._loss: Unavailable | None = None
+        self._lost = asyncio.Event()
+        self._changed = asyncio.Event()
+        self._heard_at = float("-inf")
+        self._quiet: asyncio.TimerHandle | None = None
+        self._hint = self._loop.call_later(
+            _HINT_AFTER_S,
+            stock.on_line,
+            f"Nothing has arrived in {_HINT_AFTER_S:g} s. If the board prints only when it boots, "
+            f"reset it. {_WHERE_IT_PRINTS}",
+        )
+        link.listen(self._on_data, self._on_lost)
+
+    async def identify(self, patience_s: float) -> Identity:
+        if self._loss:
+            raise self._loss
+        return stock_identity("console", capabilities=("profile",) if self._stock.reboot else ())
+
+    async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
+        if self._stock.reboot is None:
+            raise JobError(
+                "unsupported",
+                "This firmware takes no commands. Give the board a reset command, or reset it "
+                "by hand and its table is published.",
+            )
+        observer.stage("warm_up")
+        await self._until(lambda: self._recogniser.table is None, _FINISH_S)
+        self._hint.cancel()
+        wanted = self._wanted = _Wanted(observer, self._recogniser.begun)
+        try:
+            began = self._loop.time()
+            await self._stock.reboot()
+            wanted.during = self._recogniser.begun
+            observer.stage("collection")
+            await self._wait_for_table(wanted)
+            if wanted.held is None:
+                raise self._no_table(silent=self._heard_at < began)
+            samples, wanted.held = wanted.held.samples, None
+        finally:
+            self._wanted = None
+            if wanted.held:
+                self._stock.on_samples(wanted.held.samples)
+        for each in samples.passes:
+            for snapshot in each.snapshots:
+                observer.snapshot(each.columns, snapshot, samples.tick_hz)
+                await asyncio.sleep(0)
+        return samples
+
+    async def wait_lost(self) -> NoReturn:
+        await self._lost.wait()
+        assert self._loss
+        raise self._loss
+
+    def close(self, why: str = "The port was closed.") -> None:
+        """Ends a table that is still arriving as cut, and stops the timers."""
+        self._hint.cancel()
+        self._hear(self._recogniser.feed(self._lines.take_rest(), ended=False))
+        self._hear(self._recogniser.end(why))
+        if self._quiet:
+            self._quiet.cancel()
+
+    async def _wait_for_table(self, wanted: _Wanted) -> None:
+        def arriving() -> bool:
+            return self._recogniser.table is not None and self._recogniser.begun > wanted.before
+
+        def holds_whole_table() -> bool:
+            return wanted.held is not None and not arriving() and not _is_cut(wanted.held.samples)
+
+        await self._until(lambda: wanted.sure, _SUCCESSOR_S)
+        await self._until(lambda: wanted.sure or holds_whole_table(), SILENCE_S - _SUCCESSOR_S)
+        # An open table has a patience of its own, which can be much longer.
+        last = self._recogniser.begun
+        await self._until(lambda: wanted.sure or not arriving() or self._recogniser.begun > last)
+
+    async def _until(self, condition: Callable[[], bool], seconds: float | None = None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not self._loss and not condition():
+                    self._changed.clear()
+                    await self._changed.wait()
+        if self._loss:
+            raise self._loss
+
+    def _no_table(self, silent: bool) -> Exception:
+        if silent:
+            message = f"The board printed nothing in the {SILENCE_S:g} s after its reset."
+            return Unavailable("unresponsive", f"{message} {_WHERE_IT_PRINTS}")
+        return JobError(
+            "no_table",
+            f"The board printed no per-layer table in the {SILENCE_S:g} s after its reset; its "
+            "log has what it did print. Check the baud rate, and that the firmware prints one: "
+            f"neuralSPOT needs MLPROFILE=1 and a call to LogCsv(). {_WHERE_IT_PRINTS}",
+        )
+
+    def _on_data(self, data: bytes) -> None:
+        self._hint.cancel()
+        self._heard_at = self._loop.time()
+        recogniser = self._recogniser
+        before = (recogniser.begun, recogniser.taken)
+        table = recogniser.table
+        patience_s, progress = (table.patience_s, table.progress) if table else (None, None)
+        for line in self._lines.feed(data):
+            self._stock.errors.damaged_frames += len(line) > MAX_LINE
+            self._hear(recogniser.feed(line))
+        table = recogniser.table
+        if table is None:
+            return
+        if (recogniser.begun, recogniser.taken) != before or table.patience_s != patience_s:
+            if self._quiet:
+                self._quiet.cancel()
+            self._quiet = self._loop.call_later(table.patience_s, self._on_quiet)
+        wanted = self._wanted
+        if wanted and recogniser.begun > wanted.before and table.progress not in (None, progress):
+            assert table.progress
+            wanted.observer.progress(table.progress)
+
+    def _on_quiet(self) -> None:
+        if self._recogniser.table is None:
+            return
+        # Half a line that is still growing is the start of something new.
+        if self._loop.time() - self._heard_at >= _STALLED_S:
+            self._hear(self._recogniser.feed(self._lines.take_rest(), ended=False))
+        self._hear(self._recogniser.end())
+
+    def _on_lost(self, loss: Unavailable) -> None:
+        self._loss = loss
+        self.close("The link was lost.")
+        self._lost.set()
+
+    def _hear(self, heard: Sequence[Found | str]) -> None:
+        self._changed.set()
+        for each in heard:
+            if isinstance(each, str):
+                self._stock.on_line(each)
+            else:
+                self._deliver(each)
+
+    def _deliver(self, found: Found) -> None:
+        wanted = self._wanted
+        if wanted is None or wanted.sure or found.number <= wanted.before:
+            self._stock.on_samples(found.samples)
+            return
+        if wanted.held:
+            self._stock.on_samples(wanted.held.samples)
+        wanted.held = found
+        after = wanted.during is not None and found.number > wanted.during
+        wanted.sure = after and not found.headless
+
+
+def _is_cut(samples: Samples) -> bool:
+    return any(finding.code == "truncated" for finding in samples.findings)

@@ -1,0 +1,63 @@
+"""A console's bytes as lines, and a line without what a terminal added to it."""
+
+import re
+from collections.abc import Iterator
+
+from firmware_protocol.framing import MAX_LINE
+
+_LINE_END = re.compile(rb"[\r\n]")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([A-Z])")
+_TIME = r"\d\d?:\d\d:\d\d(?:[.,:]\d+)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
+_DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T_]|(?:[A-Z][a-z]{2} +){1,2}\d\d? )"
+_STAMP = (
+    rf"[\[(<] *(?:{_DATE}?{_TIME}(?:,\d+)?(?: \d{{4}})?|\d[\d. ]{{0,40}}(?:m?s)?)[\])>]"
+    rf"|{_DATE}?{_TIME}"
+    r"|\d+\.\d+(?=[ \t:])"  # seconds
+    r"|\d\d>"  # the terminal number that J-Link's RTT Viewer writes
+)
+_STAMPS = re.compile(rf"(?:(?:{_STAMP})(?: *(?:->|[>:|]))?\s*){{1,3}}")
+_LEADING_JUNK = re.compile(r"[^!-~]*")  # a UART sends a stray byte when it is switched on again
+_JUNK = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffd]")
+
+
+class LineSplitter:
+    """Feed it bytes in any pieces. It keeps at most one line, up to the limit."""
+
+    def __init__(self) -> None:
+        self._kept = b""
+
+    def feed(self, data: bytes) -> Iterator[str]:
+        """A line past the limit comes out one character longer than it."""
+        *ends, rest = _LINE_END.split(data)
+        for end in ends:
+            self._keep(end)
+            if self._kept:
+                yield self.take_rest()
+        self._keep(rest)
+
+    def take_rest(self) -> str:
+        line, self._kept = self._kept, b""
+        return line.decode(errors="replace")
+
+    def _keep(self, piece: bytes) -> None:
+        self._kept += piece[: MAX_LINE + 1 - len(self._kept)]
+
+
+def without_colours(line: str) -> str:
+    return _ESCAPE.sub("", line).rstrip()
+
+
+def bare(line: str) -> str:
+    """What the firmware printed: no timestamp, and nothing unprintable in front."""
+    for pattern in (_LEADING_JUNK, _STAMPS, _LEADING_JUNK):
+        if match := pattern.match(line):
+            line = line[match.end() :]
+    return line
+
+
+def has_junk(line: str) -> bool:
+    return _JUNK.search(line) is not None
+
+
+def printable(line: str) -> str:
+    return _JUNK.sub("\ufffd", line)
