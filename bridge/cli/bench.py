@@ -42,7 +42,7 @@ def boards(
     if not found:
         say("No bridge has a board. Give one to `pmu-bridge serve` with --board NAME=PORT.")
         return
-    titles = ("Board", "State", "Chip", "Model", "Jobs", "Link errors", "Port")
+    titles = ("Board", "State", "Chip", "Chip id", "Model", "Jobs", "Link errors", "Port")
     lines = listing(titles, [_board_row(board) for board in found])
     for board in found:
         if board.error is not None:
@@ -58,6 +58,7 @@ def _board_row(board: "BoardInfo") -> list[str | Text]:
         board.address,
         Text("online", "green") if board.online else Text("offline", "red"),
         clipped(chip, 16).append(" (simulated)" if identity and identity.simulated else ""),
+        (identity and identity.uid) or UNKNOWN,
         clipped((identity and identity.model) or UNKNOWN, 20),
         str(jobs) if board.online else UNKNOWN,
         str(board.link.damaged_frames + board.link.lost_snapshots or ""),

@@ -1,6 +1,7 @@
 """The verbs that act on a board's connection: `reset`, `detach` and `forget`."""
 
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit
@@ -57,12 +58,21 @@ def detach(
                 )
             except OSError as error:
                 raise UsageError("usage", f"Cannot run {command[0]}: {error.strerror}.") from None
-            # Ctrl-C is the tool's to handle, as in gdb. The port comes back when the tool ends.
-            previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+            def pass_on(number: int, _: object) -> None:
+                with suppress(ProcessLookupError):
+                    os.kill(tool.pid, number)
+
+            # Signals are the tool's to handle, as in gdb, and the port comes back when it ends.
+            # The terminal has already sent it any Ctrl-C.
+            previous = {signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN)}
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                previous[number] = signal.signal(number, pass_on)
             try:
                 return await tool.wait()
             finally:
-                signal.signal(signal.SIGINT, previous)
+                for number, handler in previous.items():
+                    signal.signal(number, handler)
 
     status = options.with_client(broker, prefix, run_detached)
     raise Exit(status if status >= 0 else 128 - status)

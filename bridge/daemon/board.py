@@ -49,7 +49,7 @@ class Board:
         self.latest: Latest | None = None
         self.printouts: asyncio.Queue[Printout] = asyncio.Queue(_WAITING_PRINTOUTS)
         self.link = LinkErrors()
-        self.retiring = False  # a reload or a stop will close its port, so no job may start
+        self.retiring = False  # a reload is waiting for the running job to end
         self.borrower: str | None = None  # the `group` of the `detach` that holds its port
         self._detached_until = 0.0
         self._withdrawn = False

@@ -54,7 +54,6 @@ class Roster:
             await self._crew.watch()
         finally:
             for queue in self.queues.values():
-                queue.board.retiring = True
                 await queue.close(None)
 
     async def _restore(self, name: str, timing: Timing) -> JobQueue:

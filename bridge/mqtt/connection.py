@@ -88,6 +88,22 @@ class _Client(aiomqtt.Client):
             self._connected.set_exception(aiomqtt.MqttError("it closed the connection"))
         super()._on_disconnect(*arguments)
 
+    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
+        """aiomqtt watches the descriptor a moment later, even if it has been closed by then."""
+
+        def write() -> None:
+            try:
+                client.loop_write()
+            except Exception as error:
+                if not self._disconnected.done():
+                    self._disconnected.set_exception(error)
+
+        def watch() -> None:
+            if sock.fileno() >= 0:
+                self._loop.add_writer(sock.fileno(), write)
+
+        self._loop.call_soon_threadsafe(watch)
+
     def _on_publish(self, client: Any, userdata: Any, mid: int, reason: Any, _: Any) -> None:
         verdict = self._verdicts.pop(mid, None)
         if verdict is not None and not verdict.done():

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from bridge.daemon.config import Timing
 from bridge.daemon.port_settings import BoardConfig, DiscoveryRule
 from bridge.sim import Settings, simulated_board
 from tests.daemon.listener import listening
@@ -141,6 +142,48 @@ async def test_a_reload_adds_and_removes_boards_and_lets_running_jobs_finish(tmp
         assert (await rig.mqtt.outcome("queued"))["error"]["code"] == "board_removed"
         await rig.mqtt.next("state", lambda state: state["boards"] == ["vww", "new"])
         assert all(state["online"] for state in rig.mqtt.on("vww/state")[1:])
+
+
+async def test_a_pinned_name_is_freed_by_the_config_and_a_reload_changes_the_grace(tmp_path):
+    boards = {"kws": BoardConfig(str(tmp_path / "kws"), uid="bb")}
+    async with rigged(tmp_path) as rig, rig.daemon(boards=boards):
+        await rig.plug(kws=A)
+        assert "boards.kws.uid" in await rig.offline("kws", "other_chip")
+        assert (await rig.mqtt.send("forget"))["error"]["code"] == "pinned"
+        boards = boards | {"new": BoardConfig(str(tmp_path / "new"))}
+        timing = Timing(retry_s=0.05, offline_grace_s=0.01)
+        rig.reloads.put_nowait(replace(rig.config, boards=boards, timing=timing))
+        await rig.offline("new", "no_port")
+        assert (await rig.mqtt.run("profile", timeout_s=5))["error"]["code"] == "other_chip"
+
+
+async def test_a_replug_between_two_scans_fails_one_job_and_starts_a_new_session(tmp_path):
+    async with rigged(tmp_path) as rig, rig.daemon():
+        await rig.plug(kws=A, vww=B)
+        await rig.online("kws"), await rig.online("vww")
+        await rig.mqtt.start_long_job("cut")
+        await rig.mqtt.send("profile", id="next", iterations=1)
+        await rig.mqtt.send("profile", board="vww", id="other", iterations=1)
+        before = len(rig.mqtt.on("kws/log"))
+        await rig.unplug("kws")
+        await rig.plug(kws=replace(A, layers=5))
+        assert (await rig.mqtt.outcome("cut"))["error"]["code"] == "link_lost"
+        assert await rig.measured_chip("kws", "next") == ("kws", "aa", 5)
+        assert await rig.measured_chip("vww", "other") == ("vww", "bb", 3)
+        assert sum("Offline" in line["message"] for line in rig.mqtt.on("kws/log")[before:]) == 1
+
+
+async def test_the_jobs_of_a_client_that_is_gone_free_the_board_by_their_deadline(tmp_path):
+    async with rigged(tmp_path) as rig, rig.daemon():
+        await rig.plug(kws=A)
+        await rig.online("kws")
+        async with listening(rig.config.broker) as doomed:
+            for job in ("running", "queued"):
+                await doomed.send("characterize", id=job, iterations=10_000, timeout_s=0.2)
+        await rig.mqtt.send("profile", id="next", iterations=1)
+        for job in ("running", "queued"):
+            assert (await rig.mqtt.outcome(job))["error"]["code"] == "timeout"
+        assert await rig.measured_chip("kws", "next") == ("kws", "aa", 2)
 
 
 async def test_a_board_dropped_between_starts_still_gives_its_jobs_an_outcome(tmp_path):

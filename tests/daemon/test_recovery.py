@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import pytest
 
 from bridge.cli import main
 from bridge.client import Client
+from bridge.daemon import board as board_module
 from bridge.daemon.port_settings import BoardConfig
 from bridge.daemon.programs import run_program
 from bridge.drivers.base import Observer
@@ -16,7 +18,7 @@ from bridge.measure import measure_port
 from bridge.model.commands import Profile
 from bridge.model.errors import JobError
 from bridge.sim import Faults
-from tests.daemon.test_rack import A, B, rigged
+from tests.daemon.test_rack import A, B, C, rigged
 
 
 @contextmanager
@@ -113,12 +115,41 @@ async def test_a_lease_that_is_not_renewed_lapses(tmp_path):
         assert (await rig.mqtt.run("profile", iterations=1))["status"] == "done"
 
 
+async def test_a_loan_outlasts_a_replug_and_a_rival_but_not_its_own_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(board_module, "_RETURN_S", 0.01)
+    boards = {"kws": BoardConfig(uid="aa")}
+    async with rigged(tmp_path) as rig, rig.daemon(boards=boards, discover=rig.rule()):
+        await rig.plug(tty0=A)
+        await rig.online("kws")
+        assert (await rig.mqtt.send("detach", group="first"))["detached"]
+        for seconds in (60, 0):
+            assert not (await rig.mqtt.send("detach", group="second", seconds=seconds))["detached"]
+        await rig.unplug("tty0")
+        await rig.plug(tty1=B)
+        await rig.online("apollo510-bb")  # so a scan has missed tty0
+        await rig.plug(tty0=A, tty2=C)
+        await rig.online("apollo510-cc")
+        assert (
+            await measure_port(Profile(iterations=1), f"{tmp_path}/tty0", 9600, Observer())
+        ).valid
+        await rig.unplug("tty0")
+        await rig.mqtt.send("detach", group="first", seconds=0)
+        await rig.offline("kws", "no_port")
+
+
 async def test_the_detach_verb_passes_on_the_port_and_the_exit_status(tmp_path, monkeypatch):
-    monkeypatch.setattr("signal.signal", lambda *_: None)  # only a main thread may set one
+    handlers = {}
+    monkeypatch.setattr("signal.signal", handlers.setdefault)  # only a main thread may set one
     async with rigged(tmp_path) as rig, rig.daemon():
         await rig.plug(kws=A)
         await rig.online("kws")
         tool = ["sh", "-c", 'test -c "$0" && flock -n "$PMU_BRIDGE_PORT" true && exit 7', "{port}"]
         verb = ["detach", "kws", "--broker", rig.config.broker.url, "--", *tool]
         assert await asyncio.to_thread(main, verb) == 7
+        handlers.clear()
+        lending = asyncio.create_task(asyncio.to_thread(main, [*verb[:5], "sleep", "20"]))
+        while signal.SIGTERM not in handlers:
+            await asyncio.sleep(0.01)
+        handlers[signal.SIGTERM](signal.SIGTERM, None)
+        assert await lending == 128 + signal.SIGTERM
         assert (await rig.mqtt.run("profile", iterations=1))["status"] == "done"

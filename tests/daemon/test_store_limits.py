@@ -4,12 +4,15 @@ import asyncio
 import hashlib
 import json
 import signal
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from bridge.client import Client
 from bridge.daemon import database, jobs, publisher, serve
+from bridge.daemon.eviction import require_room
+from bridge.model.errors import Unavailable
 from bridge.mqtt.parts import Joiner, split
 from bridge.sim import Settings, simulated_board
 from tests.daemon.listener import listening
@@ -87,14 +90,43 @@ async def test_on_a_full_disk_jobs_are_refused_and_no_outcome_is_lost(tmp_path, 
         error = (await mqtt.run("characterize", iterations=1))["error"]
         assert error["code"] == "store_failed" and "disk is full" in error["message"]
 
+        await pragma("max_page_count = 100000")
+        await mqtt.run("profile", id="kept", iterations=1)
         await mqtt.start_long_job("stuck")
         await pragma("query_only = 1")
+        await mqtt.send("fetch", job="kept")
+        assert (await mqtt.outcome("kept"))["replayed"] and len(mqtt.on("kws/results/kept")) == 2
         await mqtt.send("cancel", job="stuck")
         await mqtt.next("state", lambda state: state["outbox"]["blocked"])
         assert (await mqtt.send("profile"))["error"]["code"] == "store_failed"
         assert all(each["status"] in ("queued", "running") for each in mqtt.on("kws/jobs/stuck"))
         await pragma("query_only = 0")
         assert (await mqtt.outcome("stuck"))["status"] == "cancelled"
+
+
+async def test_a_start_on_a_full_disk_reports_the_interrupted_job_later(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "STORE_RETRY_S", 0.02)
+
+    async def full(*_):
+        raise Unavailable("store_failed", "The disk is full.")
+
+    async with mosquitto(tmp_path) as broker, listening(broker) as mqtt:
+        config = bench_config(tmp_path, broker)
+        async with simulated_board(tmp_path / "kws"), running_daemon(config):
+            await mqtt.start_long_job("cut")
+            monkeypatch.setattr(serve.Store, "finish", full)
+        async with running_daemon(config):
+            monkeypatch.undo()
+            assert (await mqtt.outcome("cut"))["error"]["code"] == "interrupted"
+
+
+def test_old_ids_that_fill_the_cap_do_not_make_one_waiting_result_a_blockage(tmp_path):
+    with closing(database._open(tmp_path / "store")) as db:
+        db.execute("INSERT INTO results VALUES (1, zeroblob(4000), x'')")
+        require_room(db, 10_000)
+        db.execute("INSERT INTO results VALUES (2, zeroblob(4000), x'')")
+        with pytest.raises(Unavailable, match="not taken"):
+            require_room(db, 10_000)
 
 
 async def test_memory_stays_bounded_while_the_broker_does_not_acknowledge(tmp_path, monkeypatch):
