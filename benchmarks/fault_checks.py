@@ -1,0 +1,172 @@
+"""Judges a fault run. Each check yields its complaints."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from benchmarks.fault_rig import Truth, Witnessed
+from bridge.daemon.database import FILE_NAME
+from bridge.daemon.sample_blob import unpack_samples
+from firmware_protocol import packing
+from firmware_protocol.catalogue import Event
+
+ITERATIONS = 3
+LEAST_DONE = 0.75  # a kill ends a job on every busy board
+# Memory may grow by what SQLite's page cache holds, and by the allocator's slack.
+MEMORY_GROWTH_KB = 3000
+
+Document = dict[str, Any]
+
+
+class Order(NamedTuple):
+    """A job. No other counts the same events, so a chip's record shows whose run it saw."""
+
+    id: str
+    board: str
+    uid: str
+    events: tuple[Event, ...]
+
+
+class Stored(NamedTuple):
+    board: str
+    status: Document
+    result: Document | None
+    samples: bytes | None
+
+
+@dataclass
+class Evidence:
+    orders: list[Order]
+    truth: Truth
+    # By job id: all that was heard on the broker, and each error code or result of the client.
+    outcomes: dict[str, list[Document]] = field(default_factory=lambda: defaultdict(list))
+    results: dict[str, list[Document]] = field(default_factory=lambda: defaultdict(list))
+    answers: dict[str, list[str | Document]] = field(default_factory=lambda: defaultdict(list))
+    stored: dict[str, Stored] = field(default_factory=dict)
+    # Over the daemon's long life: memory at each job, descriptors at rest before and after.
+    resident_kb: list[int] = field(default_factory=list)
+    descriptors: list[int] = field(default_factory=list)
+    surprises: list[str] = field(default_factory=list)
+
+    def witnessed(self, order: Order) -> list[Witnessed]:
+        return self.truth.get(frozenset(event.id for event in order.events), [])
+
+    def measured(self) -> Iterator[tuple[Order, Document, bytes]]:
+        for order in self.orders:
+            if (stored := self.stored.get(order.id)) and stored.result and stored.samples:
+                yield order, stored.result, stored.samples
+
+    def memory_kb(self) -> tuple[float, float]:
+        """Medians of the second fifth and of the last. In the first, the daemon warms up."""
+        fifth = len(self.resident_kb) // 5
+        return median(self.resident_kb[fifth : 2 * fifth]), median(self.resident_kb[-fifth:])
+
+
+def read_store(state_dir: Path) -> dict[str, Stored]:
+    query = "SELECT id, board, status, document, samples FROM jobs LEFT JOIN results ON job=number"
+    with closing(sqlite3.connect(state_dir / FILE_NAME)) as db:
+        return {
+            job: Stored(board, json.loads(status), document and json.loads(document), samples)
+            for job, board, status, document, samples in db.execute(query)
+        }
+
+
+def one_outcome(run: Evidence) -> Iterator[str]:
+    for job, *_ in run.orders:
+        stored = run.stored.get(job)
+        if stored is None or "finished" not in stored.status:
+            yield f"{job} has no outcome in the store"
+            continue
+        if not run.outcomes[job] or any(each != stored.status for each in run.outcomes[job]):
+            yield f"{job} is stored as {stored.status}, and was heard as {run.outcomes[job]}"
+        if any(each != stored.result for each in run.results[job]):
+            yield f"{job} was heard with a result other than the stored one"
+        answer = stored.result or stored.status.get("error", {}).get("code")
+        if run.answers[job] != [answer, answer]:
+            told = [each if isinstance(each, str) else "a result" for each in run.answers[job]]
+            yield f"{job} is stored as {stored.status}, and the client got {told}"
+
+
+def no_job_ran_twice(run: Evidence) -> Iterator[str]:
+    for order in run.orders:
+        if len(runs := {(each.board, each.warm_ups) for each in run.witnessed(order)}) > 1:
+            yield f"{order.id} ran {len(runs)} times"
+
+
+def right_board(run: Evidence) -> Iterator[str]:
+    for order in run.orders:
+        if strangers := {each.board for each in run.witnessed(order)} - {order.board}:
+            yield f"{order.id} was for {order.board}, and ran on {strangers}"
+    for order, result, _ in run.measured():
+        labels = run.stored[order.id].board, result["board"]["name"], result["board"]["uid"]
+        if labels != (order.board, order.board, order.uid):
+            yield f"{order.id} was for {order.board}, and its result says {labels}"
+
+
+def right_numbers(run: Evidence) -> Iterator[str]:
+    """Samples are distinct inferences of this job on its chip, and results are their medians."""
+    for order, result, blob in run.measured():
+        ids = {event.name: event.id for event in order.events}
+        (only,) = unpack_samples(blob).passes
+        samples = [snapshot.values.tolist() for snapshot in only.snapshots]
+        true = (  # each sample must match a later inference than the one before
+            [row[packing.START : packing.START + len(only.columns)] for row in each.rows]
+            for each in run.witnessed(order)
+            if each.board == order.board and each.events == tuple(map(ids.get, only.counters))
+        )
+        if len(samples) != ITERATIONS or not all(sample in true for sample in samples):
+            yield f"{order.id} has samples that its chip did not measure for it"
+            continue
+        for column, name in enumerate(only.columns):
+            layers = [median(row[column] for row in rows) for rows in zip(*samples, strict=True)]
+            if (got := [_value(layer, name) for layer in result["layers"]]) != layers:
+                yield f"{order.id} has {got} for {name}, and not {layers}"
+            if name != "start" and _value(result["total"], name) != sum(layers):
+                yield f"{order.id} has a wrong total of {name}"
+
+
+def _value(layer: Document, column: str) -> object:
+    """The simulated timer counts microseconds."""
+    return {**layer, **layer["counters"]}.get(
+        f"{column}_us" if column in ("start", "elapsed") else column
+    )
+
+
+def most_are_done(run: Evidence) -> Iterator[str]:
+    done = sum(result["valid"] for _, result, _ in run.measured())
+    if done < LEAST_DONE * len(run.orders):
+        yield f"only {done} of {len(run.orders)} jobs have a valid result"
+
+
+def flat_memory(run: Evidence) -> Iterator[str]:
+    early, late = run.memory_kb()
+    if late - early > MEMORY_GROWTH_KB:
+        yield f"it grew from {early:.0f} to {late:.0f} kB"
+
+
+def flat_descriptors(run: Evidence) -> Iterator[str]:
+    before, after = run.descriptors
+    if after > before:
+        yield f"they grew from {before} to {after}"
+
+
+def no_crash(run: Evidence) -> Iterator[str]:
+    yield from run.surprises
+
+
+CHECKS: list[Callable[[Evidence], Iterator[str]]] = [
+    one_outcome,
+    no_job_ran_twice,
+    right_board,
+    right_numbers,
+    most_are_done,
+    flat_memory,
+    flat_descriptors,
+    no_crash,
+]
