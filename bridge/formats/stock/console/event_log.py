@@ -98,8 +98,9 @@ class Dump(Printout):
         self._history.many_inferences = length > len(inferences[0]) and not self.damaged
         samples.findings = self.verdict(cut) or [*samples.findings, *findings]
         samples.source = stock_identity("console", samples)
-        if in_ticks:
-            _count_ticks(samples)
+        # Zeros are zeros in any unit, and as times they are reported as a timer that stood still.
+        if in_ticks and any(row[1] for rows in inferences for row in rows):
+            samples.tick_hz, samples.passes[0].columns = 0, (TICKS,)
         return samples
 
     @property
@@ -240,15 +241,3 @@ def _split(whole: Pass, size: int) -> Pass:
 def _without_uncounted(row: Row) -> Row:
     """The sweep prints zeros for CALL_ONCE's set-up operators, which ran before it began."""
     return row if any(row[_FIRST_COUNTER:]) else row[:_FIRST_COUNTER]
-
-
-def _count_ticks(samples: Samples) -> None:
-    samples.tick_hz = 0
-    for each in samples.passes:
-        each.columns = (TICKS,)
-        if samples.event_count and not any(snapshot.values.any() for snapshot in each.snapshots):
-            message = (
-                "Every layer took 0 ticks. Give TFLM a timer: implement GetCurrentTimeTicks for "
-                "this board."
-            )
-            samples.findings.append(Finding("dead_timer", "error", message))

@@ -42,8 +42,7 @@ def session_samples(presets: list[Preset], keys: dict[str, str]) -> Samples:
     """Every iteration must have the same layers."""
     clock_hz, findings = _clock(keys)
     presets = [preset for preset in presets if preset.iterations]
-    tags = presets[0].iterations[0].tags if presets else ()
-    layout = read_table(["Op", "cycles"], [(tag, 0) for tag in tags]).passes[0].snapshots[0].layout
+    layout = _layout(presets[0].iterations[0].tags if presets else ())
     passes = [_pass(preset, layout, timed=clock_hz is not None) for preset in presets]
     if left_out := sum(len(p.iterations) for p in presets) - sum(len(p.snapshots) for p in passes):
         message = (
@@ -68,6 +67,12 @@ def session_samples(presets: list[Preset], keys: dict[str, str]) -> Samples:
         properties=properties,
     )
     return samples
+
+
+def _layout(tags: tuple[str, ...]) -> Layout:
+    if not tags:
+        return ()
+    return read_table(["Op", "cycles"], [(tag, 0) for tag in tags]).passes[0].snapshots[0].layout
 
 
 def _clock(keys: dict[str, str]) -> tuple[int | None, list[Finding]]:

@@ -12,7 +12,7 @@ _DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T_]|(?:[A-Z][a-z]{2} +){1,2}\d\d? )"
 _STAMP = (
     rf"[\[(<] *(?:{_DATE}?{_TIME}(?:,\d+)?(?: \d{{4}})?|\d[\d. ]{{0,40}}(?:m?s)?)[\])>]"
     rf"|{_DATE}?{_TIME}"
-    r"|\d+\.\d+(?=[ \t:])"  # seconds
+    r"|\d+\.\d+(?=[ \t:]|$)"  # seconds
     r"|\d\d>"  # the terminal number that J-Link's RTT Viewer writes
 )
 _STAMPS = re.compile(rf"(?:(?:{_STAMP})(?: *(?:->|[>:|]))?\s*){{1,3}}")

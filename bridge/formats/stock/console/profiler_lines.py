@@ -14,7 +14,7 @@ _SWEEP = re.compile(r"Number of layers: (\d{1,9}), RV: \d+, Source layer count: 
 _HEADER = '"Event","Tag",'
 _DECOY = "csv_header"
 
-_ROW = re.compile(r"([0-9]{1,9}), *([\w.:/-][\w.:/ -]*),(.*)", re.ASCII)
+_ROW = re.compile(r"([0-9]{1,9}), *([A-Za-z_][\w.:/ -]*),(.*)", re.ASCII)
 _ROW_PIECE = re.compile(r"\d+(,|$)|\S*,\d+$")
 _SHAPES = re.compile(r'([^"]*)", *(-?[0-9]{1,10}), *"([^"]*)", *"([^"]*)')
 _TOOK = re.compile(
