@@ -67,6 +67,11 @@ class Stats(NamedTuple):
         return self.record_bytes == AOT_RECORD_BYTES
 
     @property
+    def has_pmu_records(self) -> bool:
+        """By the header, since an image for a part that it does not know gives platform 0."""
+        return "cycles" not in self.titles
+
+    @property
     def kept(self) -> int:
         return min(self.captured, self.slots)
 
@@ -75,7 +80,7 @@ class Stats(NamedTuple):
         return list(Array(self.kept, Int32ul).parse(self.records))
 
     def tflm_records(self) -> list[Any]:
-        record = EVENT_STATS["m55" if self.platform == PLATFORM_M55 else "m4"]
+        record = EVENT_STATS["m55" if self.has_pmu_records else "m4"]
         return list(Array(self.kept, record).parse(self.records))
 
 

@@ -34,7 +34,7 @@ class ValidatorDriver:
         self._model = stock.model
         self._stock = stock
         self._session = Session(link, stock.errors)
-        self._platform: int | None = None  # None: not asked yet
+        self._platform: int | None = None  # None: not told yet
         self._properties: dict[str, str] = {}
 
     async def identify(self, patience_s: float) -> Identity:
@@ -42,6 +42,8 @@ class ValidatorDriver:
             await self._session.ping(patience_s)
             if self._platform is None:
                 await self._look()
+        if self._platform not in _FAMILIES:
+            return self._identity(None)
         has_pmu = self._platform == PLATFORM_M55
         return self._identity(None, counter_kind="pmu" if has_pmu else "cache", counter_count=8)
 

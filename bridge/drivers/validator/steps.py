@@ -77,7 +77,7 @@ async def infer(session: Session, tensor: bytes, patience_s: float = SILENCE_S) 
             raise JobError(
                 "inference_failed",
                 f"The model failed on the board ({reason or 'it refused the input'}). Its SWO "
-                "console may say why. Check that `model` is the file that the image was built from.",
+                "console may say why. Check that the image was built from this `model`.",
             )
     # Nobody reads the output, but older images share its cursor with the statistics.
     await _join(session, reply, validator.NEXT_OUTPUT, "Tensor")

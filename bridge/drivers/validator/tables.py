@@ -9,7 +9,7 @@ from bridge.model.result import Finding
 from bridge.model.samples import Samples
 from firmware_protocol.catalogue import CACHE_EVENTS
 from firmware_protocol.mirrors import tag_text
-from firmware_protocol.stock.validator_buffers import PLATFORM_M55, Stats
+from firmware_protocol.stock.validator_buffers import Stats
 
 SWEEP_PASSES = 18
 # The count of microseconds wraps far below 2^32, so a layer across the wrap reads above this.
@@ -19,7 +19,9 @@ Sweep = Sequence[dict[str, int]]
 
 _PER_PASS = 4
 _LOG_M55, _LOG_M4 = 4096, 2048  # events; once it is full, each new one takes the last slot
-_DWT = ("cycles", "cpi", "exc", "sleep", "lsu", "fold")
+_DWT = {"cycles": "cyccnt"} | {
+    name: f"{name}cnt" for name in ("cpi", "exc", "sleep", "lsu", "fold")
+}
 _TIME = "uSeconds"
 _USE_THE_AGENT = "The pmu-bridge agent has no such limit."
 
@@ -75,7 +77,7 @@ def aot_samples(stats: Stats, sweep: Sweep = ()) -> Samples:
 
 
 def tflm_samples(stats: Stats, model: Model, sweep: Sweep = ()) -> Samples:
-    is_m55 = stats.platform == PLATFORM_M55
+    is_m55 = stats.has_pmu_records
     log = _LOG_M55 if is_m55 else _LOG_M4
     records = stats.tflm_records()[: log - 1 if stats.slots > log else log]
     table = _Table(
@@ -102,7 +104,7 @@ def _pmu_counts(record: Any, events: Sequence[str]) -> dict[str, int]:
 
 
 def _m4_counts(record: Any) -> dict[str, int]:
-    dwt = {title: record.perf_delta[f"{title}cnt".replace("cycles", "cyc")] for title in _DWT}
+    dwt = {title: record.perf_delta[member] for title, member in _DWT.items()}
     return dwt | {event.name: record.cache_delta[event.name] for event in CACHE_EVENTS}
 
 
