@@ -99,6 +99,11 @@ def test_what_a_terminal_adds_changes_nothing(prefix):
         assert only(saved) == only(log)
 
 
+def test_a_log_copied_from_a_web_page_reads_the_same():
+    for log in FORMATS.values():
+        assert only(log.replace(" ", "\xa0")) == only(log)
+
+
 def test_look_alikes_are_not_tables():
     assert not read_log(
         "WithPersonDataIterations(1) took 32299 ticks (32 ms)\n"

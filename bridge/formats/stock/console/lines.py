@@ -49,6 +49,7 @@ def without_colours(line: str) -> str:
 
 def bare(line: str) -> str:
     """What the firmware printed: no timestamp, and nothing unprintable in front."""
+    line = line.replace("\xa0", " ")  # as copied from a web page
     for pattern in (_LEADING_JUNK, _STAMPS, _LEADING_JUNK):
         if match := pattern.match(line):
             line = line[match.end() :]
