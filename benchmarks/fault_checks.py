@@ -18,6 +18,7 @@ from firmware_protocol.catalogue import Event
 
 ITERATIONS = 3
 LEAST_DONE = 0.75  # a kill ends a job on every busy board
+CASUALTIES = ("interrupted", "link_lost", "board_reset")
 # Memory may grow by what SQLite's page cache holds, and by the allocator's slack.
 MEMORY_GROWTH_KB = 3000
 
@@ -142,6 +143,9 @@ def most_are_done(run: Evidence) -> Iterator[str]:
     done = sum(result["valid"] for _, result, _ in run.measured())
     if done < LEAST_DONE * len(run.orders):
         yield f"only {done} of {len(run.orders)} jobs have a valid result"
+    for job, stored in run.stored.items():
+        if (error := stored.status.get("error")) and error["code"] not in CASUALTIES:
+            yield f"{job} failed as {error['code']}, which no fault explains"
 
 
 def flat_memory(run: Evidence) -> Iterator[str]:

@@ -107,7 +107,11 @@ class Run:
         answers = self.evidence.answers[order.id]
         try:
             result = await client.board(order.board).profile(
-                [event.name for event in order.events], id=order.id, warmup=1, iterations=ITERATIONS
+                [event.name for event in order.events],
+                id=order.id,
+                warmup=1,
+                iterations=ITERATIONS,
+                timeout_s=2 * PATIENCE_S,
             )
             answers.append(json.loads(msgspec.json.encode(result)))
         except BridgeError as error:
@@ -261,6 +265,8 @@ def main() -> int:
         passed = report(run, time.monotonic() - began)
     except* TimeoutError:
         print("FAIL: the rack stopped answering")
+    except* (asyncio.CancelledError, KeyboardInterrupt):
+        print("The run was stopped.")
     finally:
         if passed:
             shutil.rmtree(folder)
