@@ -383,3 +383,15 @@ async def test_after_a_cancelled_call_the_heartbeat_waits_for_its_reply():
     await rig.driver.identify(10)
     assert loop.time() == pytest.approx(3)
     assert (await rig.failure()).code == "needs_reset"
+
+
+@in_virtual_time
+async def test_a_heartbeat_gives_way_whenever_it_is_cancelled():
+    driver = Rig().driver
+    for turns in range(12):
+        beat = asyncio.create_task(driver.identify(10))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        if beat.cancel():
+            with pytest.raises(asyncio.CancelledError):
+                await beat

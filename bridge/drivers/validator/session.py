@@ -57,7 +57,8 @@ class Session:
         deadline = self._now() + patience_s
         # A cancelled call runs on, and a busy board's UART would keep only part of a frame.
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._settle(), patience_s / 2)
+            async with asyncio.timeout(patience_s / 2):  # wait_for can swallow a cancellation
+                await self._settle()
         wait_s = _FIRST_PING_S
         while (left_s := deadline - self._now()) > 0:
             with suppress(Interrupted):
