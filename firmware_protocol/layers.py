@@ -10,13 +10,17 @@ class Kind(IntEnum):
     SPAN = 2  # marked by the application: not part of the model
 
 
+Operation = tuple[int, int]  # subgraph and operator, or chain and instruction
+
+
 class Place(NamedTuple):
     """What ran, and how deep inside other layer events."""
 
     tag: str
     depth: int = 0
     kind: int = Kind.OPERATOR
-    operation: tuple[int, int] | None = None  # subgraph and operator, if the runtime tells
+    operation: Operation | None = None  # if the runtime tells
+    metadata: bytes = b""  # a delegate's own
 
 
 Layout = tuple[Place, ...]

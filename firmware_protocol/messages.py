@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 from construct import (
     ConstructError,
     ExprAdapter,
+    Float32l,
     GreedyBytes,
     If,
     Int8ul,
+    Int16sl,
     Int16ul,
     Int32sl,
     Int32ul,
@@ -20,7 +22,7 @@ from construct import (
 )
 
 from firmware_protocol.framing import Frame
-from firmware_protocol.layers import LayerDescription
+from firmware_protocol.layers import Kind, LayerDescription
 
 VERSION = 1
 DEFAULT_FRAME = 256
@@ -41,11 +43,27 @@ class CounterKind(IntEnum):
 class Capability(IntFlag):
     SIMULATED = 1
     MASK_INTERRUPTS = 2
+    START = 4
+    TELEMETRY = 8
+    SYMBOLS = 16
+    TENSORS = 32
 
 
 class RunFlag(IntFlag):
     MASK_INTERRUPTS = 1
     HOOKS_OFF = 2
+    RECORD = 4
+    CAPTURE = 8
+
+
+class ReportKind(IntEnum):
+    EVENT = 0
+    OP_EVENT = 1
+    DELEGATE_EVENT = 2
+    DELEGATE_OP_EVENT = 3
+    SETTINGS = 4
+    DELEGATE_SETTINGS = 5
+    LOG = 6
 
 
 class RunState(IntEnum):
@@ -79,7 +97,25 @@ DESCRIPTION = Struct(
     ),
 )
 
-PLACE = Struct("kind" / Int8ul, "depth" / Int8ul, "operation" / VarInt, "tag" / String)
+PLACE = Struct(
+    "kind" / Int8ul,
+    "depth" / Int8ul,
+    "operation" / VarInt,
+    "tag" / String,
+    "metadata" / If(this.kind == int(Kind.DELEGATE), Blob),
+)
+
+SYMBOL = Struct("operation" / VarInt, "symbol" / String)
+
+REPORT_BODY = Struct(
+    "kind" / Int8ul,
+    "source" / Int8ul,
+    "code" / Int32ul,
+    "operator" / Int16sl,
+    "subgraph" / Int16sl,
+    "name" / String,
+    "pairs" / PrefixedArray(Int8ul, PROPERTY),
+)
 
 
 class Message(NamedTuple):
@@ -107,6 +143,11 @@ def _message(name: str, code: int, *fields: Any) -> Message:
     return Message(name, code, Struct("nonce" / Int32ul, *fields))
 
 
+def _page(name: str, code: int, entry: Any) -> Message:
+    entries = "entries" / PrefixedArray(Int8ul, entry)
+    return _message(name, code, "total" / Int16ul, "first" / Int16ul, entries)
+
+
 # Host to board
 HELLO = _message("hello", 0xA0, "version" / Int8ul)
 GET_PROPERTIES = _message("get_properties", 0xA1, "first" / Int16ul)
@@ -125,6 +166,13 @@ RUN = _message(
 GET_STATUS = _message("get_status", 0xA4)
 STOP = _message("stop", 0xA5)
 READ = _message("read", 0xA6, "inference" / Int32ul, "base" / Int32ul, "first" / Int16ul)
+GET_REPORT = _message("get_report", 0xA7, "first" / Int32ul)
+GET_SETTINGS = _message("get_settings", 0xA8, "first" / Int16ul)
+GET_SYMBOLS = _message("get_symbols", 0xA9, "first" / Int16ul)
+GET_TENSOR = _message("get_tensor", 0xAA, "step" / Int32ul)
+READ_TENSOR = _message("read_tensor", 0xAB, "step" / Int32ul, "offset" / Int32ul)
+WRITE_TENSOR = _message("write_tensor", 0xAC, "step" / Int32ul, "offset" / Int32ul, "data" / Blob)
+GET_PLACE = _message("get_place", 0xAD, "event" / Int32ul)
 
 # Board to host
 IDENTITY = _message(
@@ -143,20 +191,8 @@ IDENTITY = _message(
     "chip" / String,
     "model" / String,
 )
-PROPERTIES = _message(
-    "properties",
-    0x81,
-    "total" / Int16ul,
-    "first" / Int16ul,
-    "entries" / PrefixedArray(Int8ul, PROPERTY),
-)
-DESCRIPTIONS = _message(
-    "descriptions",
-    0x82,
-    "total" / Int16ul,
-    "first" / Int16ul,
-    "entries" / PrefixedArray(Int8ul, DESCRIPTION),
-)
+PROPERTIES = _page("properties", 0x81, PROPERTY)
+DESCRIPTIONS = _page("descriptions", 0x82, DESCRIPTION)
 STATUS = _message(
     "status",
     0x83,
@@ -166,6 +202,7 @@ STATUS = _message(
     "measured" / Int16ul,
     "held" / Int32ul,
     "invoke_status" / Int32sl,
+    "inferences" / Int32ul,
 )
 PIECE = _message(
     "piece",
@@ -182,5 +219,21 @@ PIECE = _message(
     "columns" / GreedyBytes,
 )
 REFUSED = _message("refused", 0x85, "refused_type" / Int8ul, "reason" / Int8ul)
+REPORT = _message("report", 0x86, "number" / Int32ul, "known" / Int32ul, "report" / REPORT_BODY)
+SETTINGS = _page("settings", 0x87, REPORT_BODY)
+SYMBOLS = _page("symbols", 0x88, SYMBOL)
+TENSOR = _message(
+    "tensor",
+    0x89,
+    "step" / Int32ul,
+    "event" / Int16ul,
+    "size" / Int32ul,
+    "scale" / Float32l,
+    "zero_point" / Int32sl,
+    "type" / String,
+    "shape" / PrefixedArray(Int8ul, Int32ul),
+)
+TENSOR_DATA = _message("tensor_data", 0x8A, "step" / Int32ul, "offset" / Int32ul, "data" / Blob)
+PLACE_OF = _message("place_of", 0x8B, "event" / Int32ul, "place" / PLACE)
 
 MESSAGES = {each.type: each for each in list(globals().values()) if isinstance(each, Message)}

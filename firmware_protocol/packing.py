@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_protocol import framing, messages
-from firmware_protocol.layers import Layout, Place
+from firmware_protocol.layers import Layout, Operation, Place
 from firmware_protocol.messages import MAX_COUNTERS, Malformed
 
 # The columns of a row. Bit n of OVERFLOW says that column n + 1 wrapped.
@@ -106,7 +106,7 @@ def pieces(
             first=first,
             count=count,
             counters=held.counters,
-            places=[_place_fields(p) for p in held.layout[span]] if base is None else None,
+            places=[place_fields(p) for p in held.layout[span]] if base is None else None,
             columns=pack_columns(rows[span], None if old is None else old[span]),
         )
         first += count
@@ -119,20 +119,25 @@ def _rows_that_fit(codes: Rows, layout: Layout | None, room: int) -> int:
     bits = widths.sum(axis=1) * np.arange(1, len(codes) + 1) + codes.shape[1] * (1 + _WIDTH_BITS)
     sizes = (bits + 7) // 8
     if layout:
-        sizes += np.cumsum([8 + len(place.tag.encode()) for place in layout])
+        sizes += np.cumsum([9 + len(place.tag.encode() + place.metadata) for place in layout])
     return max(int((sizes <= room).sum()), min(len(codes), 1))
 
 
-def _place_fields(place: Place) -> dict[str, Any]:
-    operation = (
-        0 if place.operation is None else (place.operation[0] << 16 | place.operation[1]) + 1
-    )
-    return {"kind": place.kind, "depth": place.depth, "operation": operation, "tag": place.tag}
+def operation_code(operation: Operation | None) -> int:
+    return 0 if operation is None else (operation[0] << 16 | operation[1]) + 1
 
 
-def _place(fields: Any) -> Place:
-    operation = divmod(fields.operation - 1, 1 << 16) if fields.operation else None
-    return Place(fields.tag, fields.depth, fields.kind, operation)
+def operation_from(code: int) -> Operation | None:
+    return divmod(code - 1, 1 << 16) if code else None
+
+
+def place_fields(place: Place) -> dict[str, Any]:
+    return place._asdict() | {"operation": operation_code(place.operation)}
+
+
+def place_from(fields: Any) -> Place:
+    operation = operation_from(fields.operation)
+    return Place(fields.tag, fields.depth, fields.kind, operation, fields.metadata or b"")
 
 
 class Assembler:
@@ -188,7 +193,7 @@ class _Partial:
         columns = FIRST_COUNTER + piece.counters
         old = None if base is None else base.rows[span, :columns]
         self._rows[span, :columns] = unpack_columns(piece.columns, piece.count, columns, old)
-        self._places[span] = map(_place, piece.places) if base is None else base.layout[span]
+        self._places[span] = map(place_from, piece.places) if base is None else base.layout[span]
         self.have[span] = True
 
     def whole(self, previous: Held | None) -> Held:

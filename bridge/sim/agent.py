@@ -170,6 +170,7 @@ class Agent:
             measured=run.measured,
             held=self._held_number,
             invoke_status=run.invoke_status,
+            inferences=self._held_number,
         )
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from firmware_protocol import framing, messages
-from firmware_protocol.layers import Place
+from firmware_protocol.layers import Kind, Place
 from firmware_protocol.packing import (
     COLUMNS,
     FIRST_COUNTER,
@@ -23,7 +23,8 @@ places = st.builds(
     st.integers(0, 255),
     st.integers(0, 2),
     st.none() | st.tuples(st.integers(0, 2**16 - 2), st.integers(0, 2**16 - 1)),
-)
+    st.binary(max_size=32),
+).map(lambda place: place if place.kind == Kind.DELEGATE else place._replace(metadata=b""))
 
 
 @st.composite

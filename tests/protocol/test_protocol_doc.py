@@ -20,11 +20,15 @@ RECORDS = {
     "property": messages.PROPERTY,
     "description": messages.DESCRIPTION,
     "place": messages.PLACE,
+    "symbol": messages.SYMBOL,
+    "report_body": messages.REPORT_BODY,
 }
 TYPES = RECORDS | {
     "u8": construct.Int8ul,
     "u16": construct.Int16ul,
     "u32": construct.Int32ul,
+    "i16": construct.Int16sl,
+    "f32": construct.Float32l,
     "i32": construct.Int32sl,
     "varint": construct.VarInt,
     "blob": messages.Blob,
@@ -68,7 +72,8 @@ def test_records(name):
         ("flags", messages.RunFlag),
         ("state", messages.RunState),
         ("reason", messages.Refusal),
-        ("kind", layers.Kind),
+        ("place.kind", layers.Kind),
+        ("report_body.kind", messages.ReportKind),
     ],
 )
 def test_values(field, values):

@@ -81,6 +81,8 @@ static inline pmub_layer_table_t pmub_layer_table(
     return table;
 }
 
+#include "pmu_bridge_inside.h"
+
 #ifdef __cplusplus
 }
 #endif

@@ -10,6 +10,39 @@
 #define PMUB_MAX_COUNTERS 8
 #define PMUB_MAX_PROPERTIES 16
 #define PMUB_MAX_UID 16
+#define PMUB_MAX_METADATA 32
+#define PMUB_MAX_RANK 8
+#define PMUB_MAX_SETTINGS 4
+#define PMUB_UNKNOWN 0xFFFFFFFFu
+
+/* These two may be defined for the whole build. Each report takes the text's size and 16 bytes. */
+#ifndef PMUB_MAX_REPORTS
+#define PMUB_MAX_REPORTS 8 /* a power of two */
+#endif
+#ifndef PMUB_REPORT_TEXT
+#define PMUB_REPORT_TEXT 48 /* at most 128 */
+#endif
+
+#if defined(PMUB_DISABLE) || defined(PMUB_NO_RECORDING)
+#define PMUB_RECORDING 0
+#else
+#define PMUB_RECORDING 1
+#endif
+#if defined(PMUB_DISABLE) || defined(PMUB_NO_TELEMETRY)
+#define PMUB_TELEMETRY 0
+#else
+#define PMUB_TELEMETRY 1
+#endif
+#if defined(PMUB_DISABLE) || defined(PMUB_NO_SYMBOLS)
+#define PMUB_SYMBOLS 0
+#else
+#define PMUB_SYMBOLS 1
+#endif
+#if defined(PMUB_DISABLE) || defined(PMUB_NO_TENSORS)
+#define PMUB_TENSORS 0
+#else
+#define PMUB_TENSORS 1
+#endif
 
 typedef enum {
     PMUB_OK = 0,
@@ -17,13 +50,15 @@ typedef enum {
     PMUB_ERROR_TIMER,    /* `now` or `tick_hz` is missing, or the port could not start the timer */
     PMUB_ERROR_INVOKE,   /* `invoke` is missing */
     PMUB_ERROR_CAPACITY, /* `layers` is missing, or `capacity` is not 1 to PMUB_MAX_LAYERS */
-    PMUB_ERROR_FULL      /* there are PMUB_MAX_PROPERTIES properties already */
+    PMUB_ERROR_FULL      /* there are PMUB_MAX_PROPERTIES, or PMUB_MAX_SETTINGS, already */
 } pmub_error_t;
 
 typedef uint32_t pmub_event_t;
 #define PMUB_NO_EVENT 0u
 
-/* What is known of each layer, in the order of an inference's events. Any array may be null. */
+/* What is known of each layer, in the order of an inference's events. Any array may be null,
+ * and any number PMUB_UNKNOWN.
+ */
 typedef struct {
     uint32_t count;
     const uint32_t *macs;
@@ -36,6 +71,44 @@ typedef struct {
     const char *const *output_shapes;
     const char *const *filter_shapes;
 } pmub_layer_table_t;
+
+/* TFLite's TelemetrySource. An accelerator of your own is PMUB_SOURCE_CUSTOM_DELEGATE. */
+typedef enum {
+    PMUB_SOURCE_UNKNOWN,
+    PMUB_SOURCE_INTERPRETER,
+    PMUB_SOURCE_CUSTOM_DELEGATE,
+    PMUB_SOURCE_GPU,
+    PMUB_SOURCE_NNAPI,
+    PMUB_SOURCE_HEXAGON,
+    PMUB_SOURCE_XNNPACK,
+    PMUB_SOURCE_COREML
+} pmub_source_t;
+
+typedef enum { PMUB_VERBOSE, PMUB_INFO, PMUB_WARNING, PMUB_STAGE, PMUB_ERROR } pmub_level_t;
+
+typedef struct {
+    uint32_t operation; /* from PMUB_OPERATION */
+    const char *symbol;
+} pmub_symbol_t;
+
+typedef struct {
+    void *data; /* contiguous; only an input is ever written */
+    uint32_t size;
+    const char *type; /* as numpy names it: "int8", "float32" */
+    uint32_t rank;
+    int32_t shape[PMUB_MAX_RANK];
+    float scale; /* 0 if it is not quantized */
+    int32_t zero_point;
+} pmub_tensor_t;
+
+typedef struct {
+    uint32_t inference; /* changes with each new snapshot */
+    const char *tag;
+    uint8_t depth;
+    bool is_span;
+    uint32_t ticks;  /* or PMUB_UNKNOWN */
+    uint32_t cycles; /* or PMUB_UNKNOWN */
+} pmub_reading_t;
 
 typedef struct pmub_counters pmub_counters_t;
 typedef struct pmub_layer pmub_layer_t;
@@ -73,6 +146,12 @@ typedef struct {
     uintptr_t image_start; /* the linked code and constants, whose hash is the build id */
     uintptr_t image_end;
     bool simulated; /* an emulator or a host build: marks every result */
+
+    /* For pmu_bridge_inside.h. */
+    const pmub_symbol_t *symbols;
+    uint32_t symbol_count;
+    /* Describes the model's input, in a zeroed tensor. The `tensors` job needs it. */
+    bool (*input)(void *invoke_context, pmub_tensor_t *tensor);
 } pmub_config_t;
 
 /* The rest is private. It is here so that the application can own the memory. */
@@ -136,6 +215,31 @@ typedef struct {
 } pmub_wire_t;
 
 typedef struct {
+    const char *const *values;
+    uint32_t code;
+    int16_t op, subgraph;
+    uint8_t kind, source;
+} pmub_report_t;
+
+typedef struct {
+    uint32_t count;  /* since boot; the last few are in the ring */
+    uint32_t pushed; /* the next to send unasked */
+    uint32_t known;  /* a host has all before this one */
+    pmub_report_t ring[PMUB_MAX_REPORTS];
+    char texts[PMUB_MAX_REPORTS][PMUB_REPORT_TEXT];
+    uint8_t settings_count;
+    pmub_report_t settings[PMUB_MAX_SETTINGS];
+    const char *settings_names[PMUB_MAX_SETTINGS];
+} pmub_telemetry_t;
+
+typedef struct {
+    const pmub_tensor_t *tensor; /* set while the inference is paused at it */
+    uint32_t step;
+    uint16_t event;
+    uint8_t deferred; /* the size of a request that waits in `wire.in` for the next pause */
+} pmub_capture_t;
+
+typedef struct {
     /* What the hooks touch comes first, where the shortest instructions reach it. */
     bool hooked;
     uint8_t writing; /* which snapshot the hooks fill; the other is the held one */
@@ -145,6 +249,10 @@ typedef struct {
     pmub_event_t open_event;
     const pmub_counters_t *counters;
     bool just_begun;     /* the open layer is in its first stretch */
+    uint8_t flags;       /* of the inference under way */
+#if PMUB_TENSORS
+    bool capturing;
+#endif
     uint32_t resumed_at; /* `now` at the start of the current stretch */
     uint32_t last_tick;
     uint32_t elapsed;
@@ -154,10 +262,22 @@ typedef struct {
     pmub_config_t config;
     uint32_t nonce;
     uint64_t build_id;
+    uint32_t inferences; /* the number of the last one, whether it was held or dropped */
     pmub_run_t run;
     uint8_t property_count;
     const char *properties[PMUB_MAX_PROPERTIES][2];
     pmub_wire_t wire;
+#if PMUB_RECORDING
+    uint8_t brackets;
+    bool in_own_inference;
+    bool keep_snapshots;
+#endif
+#if PMUB_TENSORS
+    pmub_capture_t capture;
+#endif
+#if PMUB_TELEMETRY
+    pmub_telemetry_t telemetry;
+#endif
 } pmub_agent_t;
 
 #endif

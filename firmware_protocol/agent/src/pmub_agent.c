@@ -1,4 +1,5 @@
-/* Set-up, and the loop that decides what the agent does next and when it gives the processor back. */
+/* Set-up, and the loop that decides what the agent does next and when it gives the processor back.
+ */
 #include "pmub_internal.h"
 #ifndef PMUB_DISABLE
 
@@ -10,11 +11,6 @@
 
 /* Between the runs of a job, wait this part of a second for the host's next request. */
 #define LINGER_DIVISOR 4
-/* Bounds the waits if the timer is dead. */
-#define MOST_SPINS_PER_TICK (1u << 20)
-#define MOST_BYTES_PER_STEP 256
-
-typedef enum { WAITING, SENT, JOB_FRAME, OTHER_FRAME, INFERENCE } step_t;
 
 static void count_nothing(pmub_agent_t *agent) { (void)agent; }
 static void read_nothing(pmub_agent_t *agent, uint32_t *columns) { (void)agent, (void)columns; }
@@ -45,49 +41,61 @@ void pmub_set_enabled(pmub_agent_t *agent, bool enabled) {
     pmub_stop_run(agent);
 }
 
-static step_t step(pmub_agent_t *agent) {
+static bool streams(const pmub_agent_t *agent) {
+    return PMUB_RECORDING && agent->run.flags & PMUB_RECORD;
+}
+
+static pmub_step_t step(pmub_agent_t *agent) {
     const pmub_config_t *config = &agent->config;
-    if (pmub_sending(&agent->wire)) return pmub_pump(agent) ? SENT : WAITING;
-    for (int budget = MOST_BYTES_PER_STEP; budget; budget--) {
-        int byte = config->read(config->port_context);
-        if (byte < 0) break;
-        uint32_t size = pmub_receive(&agent->wire, (uint8_t)byte);
-        if (size && pmub_answer(agent, size)) return JOB_FRAME;
-        if (pmub_sending(&agent->wire)) return OTHER_FRAME;
-    }
-    if (pmub_report_run(agent)) return JOB_FRAME;
-    if (agent->run.state != PMUB_RUNNING) return WAITING;
-    if (config->flush && !config->flush(config->port_context)) return WAITING;
+    const pmub_step_t served = pmub_serve(agent);
+    if (served != PMUB_WAITING || pmub_sending(&agent->wire)) return served;
+#if PMUB_TELEMETRY
+    if (pmub_push_report(agent)) return PMUB_NEWS;
+#endif
+    if (pmub_report_run(agent)) return PMUB_JOB_FRAME;
+    if (agent->run.state != PMUB_RUNNING || streams(agent)) return PMUB_WAITING;
+    if (config->flush && !config->flush(config->port_context)) return PMUB_WAITING;
     pmub_advance_run(agent);
-    return INFERENCE;
+    return PMUB_INFERENCE;
 }
 
 bool pmub_poll(pmub_agent_t *agent) {
     bool in_job = false, ran_model = false;
     bool frame_is_for_job = false;
-    /* A frame left over from a link that stalled is not worth waiting for again. */
     bool host_is_there = false;
     uint32_t since_progress = 0, since_job = 0, spins = 0;
+#if PMUB_RECORDING
+    if (agent->brackets) return false; /* called from inside an inference */
+#endif
     while (agent->enabled) {
-        const step_t done = step(agent);
+        const pmub_step_t done = step(agent);
+        /* While recording, and for news that no host may hear, send only what the link takes now.
+         */
+        if (streams(agent) || (!host_is_there && (done == PMUB_SENT || done == PMUB_NEWS))) {
+            if (done == PMUB_WAITING) break;
+            host_is_there = in_job = false;
+            continue;
+        }
         const bool busy = pmub_sending(&agent->wire) || agent->run.state == PMUB_RUNNING;
-        if (done == WAITING && !(host_is_there && (busy || in_job))) break;
+        if (done == PMUB_WAITING && !(host_is_there && (busy || in_job))) break;
 
         uint32_t ticks = pmub_tick(agent);
         if (!host_is_there) ticks = 0; /* those passed before this call */
         host_is_there = true;
-        in_job |= done == JOB_FRAME;
-        ran_model |= done == INFERENCE;
-        if (done != WAITING && done != SENT) frame_is_for_job = done != OTHER_FRAME;
+        in_job |= done == PMUB_JOB_FRAME;
+        ran_model |= done == PMUB_INFERENCE;
+        if (done != PMUB_WAITING && done != PMUB_SENT) {
+            frame_is_for_job = done == PMUB_JOB_FRAME || done == PMUB_INFERENCE;
+        }
         /* Heartbeats do not prolong the stay, or fast ones would starve the application. */
-        const bool job_moved = done != WAITING && frame_is_for_job;
+        const bool job_moved = done != PMUB_WAITING && frame_is_for_job;
         since_job = job_moved ? 0 : since_job + ticks;
-        since_progress = done != WAITING ? 0 : since_progress + ticks;
+        since_progress = done != PMUB_WAITING ? 0 : since_progress + ticks;
         spins = ticks || job_moved ? 0 : spins + 1;
 
         const uint32_t second = agent->config.tick_hz;
         if ((busy ? since_progress > second : since_job > second / LINGER_DIVISOR) ||
-            spins > MOST_SPINS_PER_TICK) {
+            spins > PMUB_MOST_SPINS_PER_TICK) {
             pmub_stop_run(agent); /* the application may touch the counters once we return */
             break;
         }

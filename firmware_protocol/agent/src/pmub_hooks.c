@@ -66,11 +66,12 @@ static void abandon_open(pmub_agent_t *agent) {
     close_open(agent);
 }
 
-pmub_event_t pmub_begin(pmub_agent_t *agent, const char *tag) {
-    if (!agent->hooked) return PMUB_NO_EVENT;
-    pmub_event_t event = ++agent->snapshots[agent->writing].seen;
-    if (event > agent->config.capacity) return PMUB_NO_EVENT;
-    pmub_row_t *parent = agent->open;
+/* Pauses the open layer, and gives the next event a row inside it. Null if there is no room. */
+static pmub_row_t *new_row(pmub_agent_t *agent, const char *tag, uint32_t operation,
+                           uint32_t kind) {
+    const pmub_event_t event = ++agent->snapshots[agent->writing].seen;
+    if (event > agent->config.capacity) return NULL;
+    const pmub_row_t *parent = agent->open;
     if (parent) {
         agent->counters->stop(agent);
         settle(agent, agent->config.now(agent->config.port_context));
@@ -78,8 +79,23 @@ pmub_event_t pmub_begin(pmub_agent_t *agent, const char *tag) {
     pmub_row_t *row = &agent->config.layers[event - 1].rows[agent->writing];
     memset(row, 0, sizeof *row);
     row->tag = tag;
+    row->operation = operation;
+    row->kind = (uint8_t)kind;
     row->parent = (uint16_t)agent->open_event;
     row->depth = parent ? (uint8_t)(parent->depth + (parent->depth < UINT8_MAX)) : 0;
+    return row;
+}
+
+pmub_event_t pmub_begin(pmub_agent_t *agent, const char *tag) {
+    return pmub_begin_row(agent, tag, 0, PMUB_OPERATOR);
+}
+
+pmub_event_t pmub_begin_row(pmub_agent_t *agent, const char *tag, uint32_t operation,
+                            uint32_t kind) {
+    if (!agent->hooked) return PMUB_NO_EVENT;
+    pmub_row_t *row = new_row(agent, tag, operation, kind);
+    if (!row) return PMUB_NO_EVENT;
+    const pmub_event_t event = agent->snapshots[agent->writing].seen;
     agent->open = row;
     agent->open_event = event;
     agent->just_begun = true;
@@ -105,30 +121,60 @@ void pmub_end(pmub_agent_t *agent, pmub_event_t event) {
     }
 }
 
+#if PMUB_SYMBOLS
+pmub_event_t pmub_begin_at(pmub_agent_t *agent, const char *tag, uint32_t operation) {
+    return pmub_begin_row(agent, tag, operation, PMUB_OPERATOR);
+}
+
+pmub_event_t pmub_add_event(pmub_agent_t *agent, const char *tag, uint32_t operation,
+                            uint32_t ticks_ago, uint32_t elapsed, const void *metadata,
+                            size_t size) {
+    if (!agent->hooked) return PMUB_NO_EVENT;
+    pmub_row_t *row = new_row(agent, tag, operation, PMUB_DELEGATE);
+    if (!row) return PMUB_NO_EVENT;
+    if (!agent->open) pmub_tick(agent);
+    const uint32_t now = agent->elapsed - agent->in_hooks;
+    row->columns[PMUB_START] = now > ticks_ago ? now - ticks_ago : 0;
+    row->columns[PMUB_ELAPSED] = elapsed;
+    /* It has no counts, so their columns hold its metadata. */
+    row->columns[PMUB_OVERFLOW] = ALL_WRAPPED & ~(PMUB_WRAPPED(PMUB_CYCLES) - 1);
+    if (size > PMUB_MAX_METADATA) size = PMUB_MAX_METADATA;
+    if (metadata) {
+        row->columns[PMUB_CYCLES] = (uint32_t)size;
+        memcpy(&row->columns[PMUB_FIRST_COUNTER], metadata, size);
+    }
+    if (agent->open) {
+        agent->resumed_at = agent->config.now(agent->config.port_context);
+        agent->counters->start(agent);
+    }
+    return agent->snapshots[agent->writing].seen;
+}
+#endif
+
 static void set_quiet(const pmub_agent_t *agent, bool on) {
     const pmub_config_t *config = &agent->config;
+    if (agent->flags & PMUB_LEAVE_LINK) return;
     if (on && config->quiet) config->quiet(config->port_context, true);
-    if (agent->run.flags & PMUB_MASK_INTERRUPTS) config->mask_interrupts(config->port_context, on);
+    if (agent->flags & PMUB_MASK_INTERRUPTS) config->mask_interrupts(config->port_context, on);
     if (!on && config->quiet) config->quiet(config->port_context, false);
 }
 
-int32_t pmub_infer(pmub_agent_t *agent) {
-    const pmub_config_t *config = &agent->config;
-    pmub_snapshot_t *snapshot = &agent->snapshots[agent->writing];
-    if (config->prepare) config->prepare(config->prepare_context);
-    memset(snapshot, 0, sizeof *snapshot);
+void pmub_open_snapshot(pmub_agent_t *agent, uint32_t flags) {
+    memset(&agent->snapshots[agent->writing], 0, sizeof agent->snapshots[0]);
+    agent->flags = (uint8_t)flags;
     set_quiet(agent, true);
-    agent->hooked = agent->enabled && !(agent->run.flags & PMUB_HOOKS_OFF);
+    agent->hooked = agent->enabled && !(flags & PMUB_HOOKS_OFF);
     pmub_tick(agent);
     agent->elapsed = agent->in_hooks = 0;
-    int32_t status = config->invoke(config->invoke_context);
+}
+
+void pmub_close_snapshot(pmub_agent_t *agent) {
     pmub_tick(agent);
-    snapshot->elapsed = agent->elapsed;
+    agent->snapshots[agent->writing].elapsed = agent->elapsed;
     agent->hooked = false;
     if (agent->open) agent->counters->stop(agent);
     while (agent->open) abandon_open(agent);
     set_quiet(agent, false);
-    return status;
 }
 
 #endif

@@ -5,7 +5,8 @@
 #define PROTOCOL_VERSION 1
 #define LONGEST_VALUE 160
 
-enum { SIMULATED = 1, CAN_MASK_INTERRUPTS = 2 };
+enum { SIMULATED = 1, CAN_MASK_INTERRUPTS = 2, CAN_CAPTURE = 32 };
+#define PARTS (PMUB_RECORDING * 4u | PMUB_TELEMETRY * 8u | PMUB_SYMBOLS * 16u)
 
 /* FNV-1a. It waits for the first hello, so that booting costs nothing. */
 static uint64_t build_id(pmub_agent_t *agent) {
@@ -27,7 +28,8 @@ void pmub_build_identity(pmub_agent_t *agent, uint32_t request) {
     pmub_put(wire, PROTOCOL_VERSION, 1);
     pmub_put(wire,
              (config->simulated ? SIMULATED : 0u) |
-                 (config->mask_interrupts ? CAN_MASK_INTERRUPTS : 0u),
+                 (config->mask_interrupts ? CAN_MASK_INTERRUPTS : 0u) |
+                 (PMUB_TENSORS && config->input ? CAN_CAPTURE : 0u) | PARTS,
              4);
     pmub_put(wire, config->clock_hz, 4);
     pmub_put(wire, config->tick_hz, 4);
@@ -43,9 +45,10 @@ void pmub_build_identity(pmub_agent_t *agent, uint32_t request) {
     pmub_send(wire);
 }
 
-static void build_page(pmub_agent_t *agent, uint32_t type, uint32_t request, uint32_t first,
-                       uint32_t total, void (*put_entry)(pmub_agent_t *, uint32_t)) {
+void pmub_build_page(pmub_agent_t *agent, uint32_t type, uint32_t request, uint32_t first,
+                     uint32_t total, void (*put_entry)(pmub_agent_t *, uint32_t)) {
     pmub_wire_t *wire = &agent->wire;
+    if (total > UINT16_MAX) total = UINT16_MAX;
     pmub_frame(wire, type, request, agent->nonce);
     pmub_put(wire, total, 2);
     pmub_put(wire, first, 2);
@@ -74,11 +77,13 @@ static void put_description(pmub_agent_t *agent, uint32_t index) {
     const char *const *strings[3] = {table->mac_equations, table->output_shapes,
                                      table->filter_shapes};
     uint32_t present = 0;
-    for (uint32_t n = 0; n < 6; n++) present |= numbers[n] ? 1u << n : 0;
+    for (uint32_t n = 0; n < 6; n++) {
+        present |= numbers[n] && numbers[n][index] != PMUB_UNKNOWN ? 1u << n : 0;
+    }
     for (uint32_t n = 0; n < 3; n++) present |= strings[n] && strings[n][index] ? 64u << n : 0;
     pmub_put(&agent->wire, present, 2);
     for (uint32_t n = 0; n < 6; n++) {
-        if (numbers[n]) pmub_put_varint(&agent->wire, numbers[n][index]);
+        if (present & 1u << n) pmub_put_varint(&agent->wire, numbers[n][index]);
     }
     for (uint32_t n = 0; n < 3; n++) {
         if (present & 64u << n) pmub_put_string(&agent->wire, strings[n][index], PMUB_LONGEST_NAME);
@@ -86,24 +91,36 @@ static void put_description(pmub_agent_t *agent, uint32_t index) {
 }
 
 void pmub_build_properties(pmub_agent_t *agent, uint32_t request, uint32_t first) {
-    build_page(agent, PMUB_PROPERTIES, request, first, agent->property_count, put_property);
+    pmub_build_page(agent, PMUB_PROPERTIES, request, first, agent->property_count, put_property);
 }
 
 void pmub_build_descriptions(pmub_agent_t *agent, uint32_t request, uint32_t first) {
-    uint32_t total = agent->config.table.count;
-    build_page(agent, PMUB_DESCRIPTIONS, request, first, total < UINT16_MAX ? total : UINT16_MAX,
-               put_description);
+    pmub_build_page(agent, PMUB_DESCRIPTIONS, request, first, agent->config.table.count,
+                    put_description);
 }
 
+#if PMUB_SYMBOLS
+static void put_symbol(pmub_agent_t *agent, uint32_t index) {
+    pmub_put_varint(&agent->wire, agent->config.symbols[index].operation);
+    pmub_put_string(&agent->wire, agent->config.symbols[index].symbol, LONGEST_VALUE);
+}
+
+void pmub_build_symbols(pmub_agent_t *agent, uint32_t request, uint32_t first) {
+    const uint32_t total = agent->config.symbols ? agent->config.symbol_count : 0;
+    pmub_build_page(agent, PMUB_SYMBOL_PAGE, request, first, total, put_symbol);
+}
+#endif
+
 /* newlib's strcmp would cost over 400 bytes of flash. */
-static bool same_text(const char *a, const char *b) {
+bool pmub_same_text(const char *a, const char *b) {
     while (*a && *a == *b) a++, b++;
     return *a == *b;
 }
 
 pmub_error_t pmub_set_property(pmub_agent_t *agent, const char *key, const char *value) {
     uint32_t index = 0;
-    while (index < agent->property_count && !same_text(agent->properties[index][0], key)) index++;
+    while (index < agent->property_count && !pmub_same_text(agent->properties[index][0], key))
+        index++;
     if (index == PMUB_MAX_PROPERTIES) return PMUB_ERROR_FULL;
     if (index == agent->property_count) agent->property_count++;
     agent->properties[index][0] = key;

@@ -14,6 +14,13 @@ enum {
     PMUB_GET_STATUS,
     PMUB_STOP,
     PMUB_READ,
+    PMUB_GET_REPORT,
+    PMUB_GET_SETTINGS,
+    PMUB_GET_SYMBOLS,
+    PMUB_GET_TENSOR,
+    PMUB_READ_TENSOR,
+    PMUB_WRITE_TENSOR,
+    PMUB_GET_PLACE,
     PMUB_LAST_HOST_TYPE = 0xBF
 };
 enum {
@@ -22,7 +29,13 @@ enum {
     PMUB_DESCRIPTIONS,
     PMUB_STATUS,
     PMUB_PIECE,
-    PMUB_REFUSED
+    PMUB_REFUSED,
+    PMUB_REPORT,
+    PMUB_SETTINGS,
+    PMUB_SYMBOL_PAGE,
+    PMUB_TENSOR,
+    PMUB_TENSOR_DATA,
+    PMUB_PLACE
 };
 typedef enum {
     PMUB_ACCEPTED,
@@ -30,17 +43,34 @@ typedef enum {
     PMUB_MALFORMED,
     PMUB_NO_SESSION,
     PMUB_BAD_SELECTION,
-    PMUB_NOT_HELD
+    PMUB_NOT_HELD,
+    PMUB_LATER /* never sent: the request is answered at the next pause */
 } pmub_refusal_t;
 enum { PMUB_IDLE, PMUB_RUNNING, PMUB_DONE, PMUB_STOPPED, PMUB_FAILED };
-enum { PMUB_MASK_INTERRUPTS = 1, PMUB_HOOKS_OFF = 2 };
+enum {
+    PMUB_MASK_INTERRUPTS = 1,
+    PMUB_HOOKS_OFF = 2,
+    PMUB_RECORD = 4,
+    PMUB_CAPTURE = 8,
+    PMUB_LEAVE_LINK = PMUB_CAPTURE /* an inference in which the link is not quietened */
+};
+enum { PMUB_OPERATOR, PMUB_DELEGATE, PMUB_SPAN };
+typedef enum {
+    PMUB_WAITING,
+    PMUB_SENT,
+    PMUB_NEWS, /* a frame that nobody asked for, and that is not worth waiting for */
+    PMUB_JOB_FRAME,
+    PMUB_OTHER_FRAME,
+    PMUB_INFERENCE
+} pmub_step_t;
 enum { PMUB_KIND_TIMER, PMUB_KIND_CACHE, PMUB_KIND_PMU };
 
 /* A row's columns. Bit n of the first says that column n + 1 is unusable. */
 enum { PMUB_OVERFLOW, PMUB_START, PMUB_ELAPSED, PMUB_CYCLES, PMUB_FIRST_COUNTER };
-#define PMUB_WRAPPED(column) (1u << ((column)-1))
+#define PMUB_WRAPPED(column) (1u << ((column) - 1))
 
 #define PMUB_LONGEST_NAME 63
+#define PMUB_MOST_SPINS_PER_TICK (1u << 20) /* bounds the waits if the timer is dead */
 
 /* A counter back end. Everything between `start` and `stop` is charged to a layer, so those two do
  * as little as they can.
@@ -72,7 +102,8 @@ static inline uint32_t pmub_row_count(const pmub_agent_t *agent, const pmub_snap
     return snapshot->seen < agent->config.capacity ? snapshot->seen : agent->config.capacity;
 }
 
-/* pmub_wire.c. A frame is built with pmub_frame, any puts and pmub_send, and leaves by pmub_pump. */
+/* pmub_wire.c. A frame is built with pmub_frame, any puts and pmub_send, and leaves by pmub_pump.
+ */
 uint32_t pmub_receive(pmub_wire_t *wire, uint8_t byte); /* a whole frame's size without its CRC */
 void pmub_frame(pmub_wire_t *wire, uint32_t type, uint32_t request, uint32_t nonce);
 void pmub_put(pmub_wire_t *wire, uint32_t value, uint32_t size);
@@ -93,15 +124,23 @@ static inline bool pmub_sending(const pmub_wire_t *wire) {
 
 /* pmub_hooks.c */
 uint32_t pmub_tick(pmub_agent_t *agent); /* ticks since the last call */
-int32_t pmub_infer(pmub_agent_t *agent); /* fills the snapshot `writing` */
+pmub_event_t pmub_begin_row(pmub_agent_t *agent, const char *tag, uint32_t operation,
+                            uint32_t kind);
+void pmub_open_snapshot(pmub_agent_t *agent, uint32_t flags); /* the hooks then fill `writing` */
+void pmub_close_snapshot(pmub_agent_t *agent);
 
 /* pmub_pack.c. Builds a piece of the held snapshot, and returns the row after its last. */
 uint32_t pmub_build_piece(pmub_agent_t *agent, uint32_t request, uint32_t base, uint32_t first);
+void pmub_put_place(pmub_wire_t *wire, const pmub_row_t *row);
 
 /* pmub_identity.c */
 void pmub_build_identity(pmub_agent_t *agent, uint32_t request);
 void pmub_build_properties(pmub_agent_t *agent, uint32_t request, uint32_t first);
 void pmub_build_descriptions(pmub_agent_t *agent, uint32_t request, uint32_t first);
+void pmub_build_symbols(pmub_agent_t *agent, uint32_t request, uint32_t first);
+void pmub_build_page(pmub_agent_t *agent, uint32_t type, uint32_t request, uint32_t first,
+                     uint32_t total, void (*put_entry)(pmub_agent_t *, uint32_t));
+bool pmub_same_text(const char *a, const char *b);
 
 /* pmub_run.c */
 pmub_refusal_t pmub_start_run(pmub_agent_t *agent, const uint8_t *fields);
@@ -109,8 +148,24 @@ void pmub_stop_run(pmub_agent_t *agent);
 void pmub_build_status(pmub_agent_t *agent, uint32_t request);
 bool pmub_report_run(pmub_agent_t *agent); /* builds the run's next frame, if one is due */
 void pmub_advance_run(pmub_agent_t *agent);
+void pmub_finish_inference(pmub_agent_t *agent, int32_t status);
+void pmub_hold(pmub_agent_t *agent, uint32_t run);
 
-/* pmub_requests.c. Answers the frame in `wire.in`, and returns whether it is part of a job. */
-bool pmub_answer(pmub_agent_t *agent, uint32_t size);
+/* pmub_telemetry.c */
+bool pmub_push_report(pmub_agent_t *agent);
+pmub_refusal_t pmub_answer_report(pmub_agent_t *agent, uint32_t request, uint32_t first);
+void pmub_build_settings(pmub_agent_t *agent, uint32_t request, uint32_t first);
+
+/* pmub_tensors.c */
+void pmub_pause_at(pmub_agent_t *agent, pmub_event_t event, const pmub_tensor_t *tensor);
+pmub_refusal_t pmub_answer_tensor(pmub_agent_t *agent, uint32_t type, uint32_t request,
+                                  const uint8_t *fields);
+
+static inline bool pmub_tensors_to_come(const pmub_agent_t *agent) {
+    return agent->run.state == PMUB_RUNNING && agent->run.flags & PMUB_CAPTURE;
+}
+
+/* pmub_requests.c. Sends a little, or reads up to one request and answers it. */
+pmub_step_t pmub_serve(pmub_agent_t *agent);
 
 #endif

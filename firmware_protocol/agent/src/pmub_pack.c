@@ -9,8 +9,13 @@ static const pmub_row_t *held_row(const pmub_agent_t *agent, uint32_t row) {
     return &agent->config.layers[row].rows[!agent->writing];
 }
 
+static bool has_metadata(const pmub_row_t *row) {
+    return PMUB_SYMBOLS && row->kind == PMUB_DELEGATE;
+}
+
 static uint32_t code(const pmub_agent_t *agent, uint32_t row, uint32_t column, bool differences) {
     uint32_t value = held_row(agent, row)->columns[column];
+    if (has_metadata(held_row(agent, row)) && column >= PMUB_CYCLES) return 0;
     if (differences) value -= agent->config.layers[row].rows[agent->writing].columns[column];
     return value << 1 ^ (0u - (value >> 31));
 }
@@ -20,11 +25,14 @@ static uint32_t widened(uint32_t width, uint32_t value) {
     return width;
 }
 
-static void put_place(pmub_wire_t *wire, const pmub_row_t *row) {
+void pmub_put_place(pmub_wire_t *wire, const pmub_row_t *row) {
     pmub_put(wire, row->kind, 1);
     pmub_put(wire, row->depth, 1);
     pmub_put_varint(wire, row->operation);
     pmub_put_string(wire, row->tag, PMUB_LONGEST_NAME);
+    if (has_metadata(row)) {
+        pmub_put_blob(wire, &row->columns[PMUB_FIRST_COUNTER], row->columns[PMUB_CYCLES]);
+    }
 }
 
 /* `used` counts the bits taken in the frame's last byte. */
@@ -67,7 +75,7 @@ uint32_t pmub_build_piece(pmub_agent_t *agent, uint32_t request, uint32_t base, 
             bits += 1 + (wider[column] ? WIDTH_BITS + wider[column] * (end - first + 1) : 0);
         }
         uint16_t size_without = wire->out_size;
-        if (!differences) put_place(wire, held_row(agent, end));
+        if (!differences) pmub_put_place(wire, held_row(agent, end));
         if (!pmub_fits(wire, (bits + 7) / 8)) {
             wire->out_size = size_without;
             break;

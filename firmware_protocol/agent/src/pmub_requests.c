@@ -3,15 +3,36 @@
 #ifndef PMUB_DISABLE
 
 #define HEADER 6 /* type, request and nonce */
+#define MOST_BYTES_PER_STEP 256
 
-/* The size of each request's fields, from PMUB_HELLO on; for `run`, up to its list of events. */
-static const uint8_t FIELD_SIZES[] = {1, 2, 2, 12, 0, 0, 10};
+/* The size of each request's fields, from PMUB_HELLO on; up to the list, for those that end in one.
+ */
+#define ABSENT 0xFF
+#define PART(built, size) ((built) ? (size) : ABSENT)
+static const uint8_t FIELD_SIZES[] = {1,
+                                      2,
+                                      2,
+                                      12,
+                                      0,
+                                      0,
+                                      10,
+                                      PART(PMUB_TELEMETRY, 4),
+                                      PART(PMUB_TELEMETRY, 2),
+                                      PART(PMUB_SYMBOLS, 2),
+                                      PART(PMUB_TENSORS, 4),
+                                      PART(PMUB_TENSORS, 8),
+                                      PART(PMUB_TENSORS, 9),
+                                      PART(PMUB_TENSORS, 4)};
 
 static void greet(pmub_agent_t *agent, uint32_t nonce) {
     if (nonce == agent->nonce) return;
     agent->nonce = nonce;
     memset(&agent->run, 0, sizeof agent->run);
     memset(agent->snapshots, 0, sizeof agent->snapshots);
+    agent->inferences = 0;
+#if PMUB_TELEMETRY
+    agent->telemetry.pushed = agent->telemetry.count; /* a new host asks for the older ones */
+#endif
 }
 
 static pmub_refusal_t read_piece(pmub_agent_t *agent, uint32_t request, const uint8_t *fields) {
@@ -29,9 +50,20 @@ static pmub_refusal_t obey(pmub_agent_t *agent, uint32_t size, uint32_t nonce) {
     pmub_refusal_t refusal = PMUB_ACCEPTED;
 
     if (type - PMUB_HELLO >= sizeof FIELD_SIZES) return PMUB_UNSUPPORTED;
+    if (FIELD_SIZES[type - PMUB_HELLO] == ABSENT) return PMUB_UNSUPPORTED;
     uint32_t needed = HEADER + (uint32_t)FIELD_SIZES[type - PMUB_HELLO];
     if (size < needed) return PMUB_MALFORMED;
-    if (type == PMUB_RUN && size < needed + 2u * agent->wire.in[needed - 1]) return PMUB_MALFORMED;
+    const uint32_t item_size = type == PMUB_RUN ? 2 : type == PMUB_WRITE_TENSOR;
+    if (size < needed + item_size * agent->wire.in[needed - 1]) return PMUB_MALFORMED;
+#if PMUB_TENSORS
+    /* A new session or run must wait for the paused inference to end. */
+    const bool new_run =
+        type == PMUB_RUN && nonce == agent->nonce && fields[0] != agent->run.number;
+    if (agent->capture.tensor && (new_run || (type == PMUB_HELLO && nonce != agent->nonce))) {
+        pmub_stop_run(agent);
+        return PMUB_LATER;
+    }
+#endif
     if (type == PMUB_HELLO && nonce) greet(agent, nonce);
     if (!nonce || nonce != agent->nonce) return PMUB_NO_SESSION;
 
@@ -47,6 +79,25 @@ static pmub_refusal_t obey(pmub_agent_t *agent, uint32_t size, uint32_t nonce) {
         return PMUB_ACCEPTED;
     case PMUB_READ:
         return read_piece(agent, request, fields);
+#if PMUB_TELEMETRY
+    case PMUB_GET_REPORT:
+        return pmub_answer_report(agent, request, pmub_get(fields, 4));
+    case PMUB_GET_SETTINGS:
+        pmub_build_settings(agent, request, pmub_get(fields, 2));
+        return PMUB_ACCEPTED;
+#endif
+#if PMUB_SYMBOLS
+    case PMUB_GET_SYMBOLS:
+        pmub_build_symbols(agent, request, pmub_get(fields, 2));
+        return PMUB_ACCEPTED;
+#endif
+#if PMUB_TENSORS
+    case PMUB_GET_TENSOR:
+    case PMUB_READ_TENSOR:
+    case PMUB_WRITE_TENSOR:
+    case PMUB_GET_PLACE:
+        return pmub_answer_tensor(agent, type, request, fields);
+#endif
     case PMUB_RUN:
         refusal = pmub_start_run(agent, fields);
         break;
@@ -60,20 +111,45 @@ static pmub_refusal_t obey(pmub_agent_t *agent, uint32_t size, uint32_t nonce) {
     return refusal;
 }
 
-bool pmub_answer(pmub_agent_t *agent, uint32_t size) {
+static pmub_step_t answer(pmub_agent_t *agent, uint32_t size) {
     pmub_wire_t *wire = &agent->wire;
     const uint32_t type = wire->in[0];
-    if (type < PMUB_HELLO || type > PMUB_LAST_HOST_TYPE) return false; /* an echo */
+    if (type < PMUB_HELLO || type > PMUB_LAST_HOST_TYPE) return PMUB_WAITING; /* an echo */
     const uint32_t nonce = size < HEADER ? 0 : pmub_get(wire->in + 2, 4);
     const pmub_refusal_t refusal = obey(agent, size, nonce);
+#if PMUB_TENSORS
+    agent->capture.deferred = refusal == PMUB_LATER ? (uint8_t)size : 0;
+    if (refusal == PMUB_LATER) return PMUB_JOB_FRAME;
+#endif
     if (refusal) {
         pmub_frame(wire, PMUB_REFUSED, wire->in[1], nonce);
         pmub_put(wire, type, 1);
         pmub_put(wire, refusal, 1);
         pmub_send(wire);
-        return false;
+        return PMUB_OTHER_FRAME;
     }
-    return type == PMUB_GET_DESCRIPTIONS || type == PMUB_RUN || type == PMUB_READ;
+    const bool for_job = type == PMUB_GET_DESCRIPTIONS || type == PMUB_RUN || type == PMUB_READ ||
+                         type >= PMUB_GET_SYMBOLS;
+    return for_job ? PMUB_JOB_FRAME : PMUB_OTHER_FRAME;
+}
+
+pmub_step_t pmub_serve(pmub_agent_t *agent) {
+    const pmub_config_t *config = &agent->config;
+    if (pmub_sending(&agent->wire)) return pmub_pump(agent) ? PMUB_SENT : PMUB_WAITING;
+#if PMUB_TENSORS
+    if (agent->capture.deferred) {
+        const bool due = agent->capture.tensor || !pmub_tensors_to_come(agent);
+        return due ? answer(agent, agent->capture.deferred) : PMUB_WAITING;
+    }
+#endif
+    for (int budget = MOST_BYTES_PER_STEP; budget; budget--) {
+        const int byte = config->read(config->port_context);
+        if (byte < 0) break;
+        const uint32_t size = pmub_receive(&agent->wire, (uint8_t)byte);
+        const pmub_step_t done = size ? answer(agent, size) : PMUB_WAITING;
+        if (done != PMUB_WAITING) return done;
+    }
+    return PMUB_WAITING;
 }
 
 #endif

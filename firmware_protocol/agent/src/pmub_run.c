@@ -8,8 +8,10 @@ enum { NUMBER = 0, FLAGS = 1, BASE = 2, WARMUP = 6, COUNT = 8, WIDE = 10, EVENTS
 pmub_refusal_t pmub_start_run(pmub_agent_t *agent, const uint8_t *fields) {
     pmub_run_t *run = &agent->run;
     const uint32_t count = fields[EVENTS];
-    const uint32_t known_flags =
-        PMUB_HOOKS_OFF | (agent->config.mask_interrupts ? PMUB_MASK_INTERRUPTS : 0);
+    const uint32_t known_flags = PMUB_HOOKS_OFF |
+                                 (agent->config.mask_interrupts ? PMUB_MASK_INTERRUPTS : 0) |
+                                 (PMUB_RECORDING ? PMUB_RECORD : 0) |
+                                 (PMUB_TENSORS && agent->config.input ? PMUB_CAPTURE : 0);
     uint16_t events[PMUB_MAX_COUNTERS];
 
     if (fields[NUMBER] == run->number) return PMUB_ACCEPTED;
@@ -28,6 +30,9 @@ pmub_refusal_t pmub_start_run(pmub_agent_t *agent, const uint8_t *fields) {
     run->warmup = (uint16_t)pmub_get(fields + WARMUP, 2);
     run->count = (uint16_t)pmub_get(fields + COUNT, 2);
     run->state = PMUB_RUNNING;
+#if PMUB_TENSORS
+    agent->capture.step = 0;
+#endif
     return PMUB_ACCEPTED;
 }
 
@@ -47,6 +52,7 @@ void pmub_build_status(pmub_agent_t *agent, uint32_t request) {
     pmub_put(wire, run->measured, 2);
     pmub_put(wire, pmub_held(agent)->inference, 4);
     pmub_put(wire, (uint32_t)run->invoke_status, 4);
+    pmub_put(wire, agent->inferences, 4);
     pmub_send(wire);
 }
 
@@ -74,26 +80,30 @@ static bool same_places(const pmub_agent_t *agent) {
     for (uint32_t row = 0; row < rows; row++) {
         const pmub_row_t *pair = agent->config.layers[row].rows;
         if (memcmp(&pair[0], &pair[1], offsetof(pmub_row_t, columns))) return false;
+        if (PMUB_SYMBOLS && pair[0].kind == PMUB_DELEGATE &&
+            memcmp(&pair[0].columns[PMUB_CYCLES], &pair[1].columns[PMUB_CYCLES],
+                   sizeof(uint32_t) + PMUB_MAX_METADATA)) {
+            return false;
+        }
     }
     return true;
 }
 
-static void hold(pmub_agent_t *agent) {
+void pmub_hold(pmub_agent_t *agent, uint32_t run) {
     pmub_snapshot_t *snapshot = &agent->snapshots[agent->writing];
-    snapshot->inference = pmub_held(agent)->inference + 1;
-    snapshot->run = agent->run.number;
+    snapshot->inference = ++agent->inferences;
+    snapshot->run = (uint8_t)run;
     snapshot->counters = agent->counting.count;
     agent->same_places = same_places(agent);
     agent->writing = !agent->writing;
 }
 
-void pmub_advance_run(pmub_agent_t *agent) {
+void pmub_finish_inference(pmub_agent_t *agent, int32_t status) {
     pmub_run_t *run = &agent->run;
     const bool warming = run->warmed < run->warmup;
-    run->invoke_status = pmub_infer(agent);
-    if (run->state != PMUB_RUNNING) return; /* switched off meanwhile, so rows are missing */
-    if (!warming) hold(agent);
-    if (run->invoke_status) {
+    run->invoke_status = status;
+    if (status || !warming) pmub_hold(agent, run->number); /* a failed one shows where it ended */
+    if (status) {
         run->state = PMUB_FAILED;
         run->status_due = true;
     } else if (warming) {
@@ -104,6 +114,33 @@ void pmub_advance_run(pmub_agent_t *agent) {
         run->next_row = 0;
         run->pieces_due = true;
     }
+}
+
+void pmub_advance_run(pmub_agent_t *agent) {
+    const pmub_config_t *config = &agent->config;
+    if (config->prepare) config->prepare(config->prepare_context);
+#if PMUB_RECORDING
+    agent->brackets++; /* `invoke` may be the code that the application runs by itself */
+#endif
+#if PMUB_TENSORS
+    agent->capturing = agent->run.flags & PMUB_CAPTURE;
+    if (agent->capturing) {
+        pmub_tensor_t input = {0};
+        if (config->input(config->invoke_context, &input))
+            pmub_pause_at(agent, PMUB_NO_EVENT, &input);
+    }
+#endif
+    pmub_open_snapshot(agent, agent->run.flags);
+    const int32_t status = config->invoke(config->invoke_context);
+    pmub_close_snapshot(agent);
+#if PMUB_TENSORS
+    agent->capturing = false;
+#endif
+#if PMUB_RECORDING
+    agent->brackets = 0;
+#endif
+    /* If it was stopped or switched off meanwhile, rows may be missing. */
+    if (agent->run.state == PMUB_RUNNING) pmub_finish_inference(agent, status);
 }
 
 #endif
