@@ -1,10 +1,13 @@
 """Samples in, a result out: the same for a job, a table that a board printed, and a file."""
 
+import dataclasses
 import re
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from bridge.analysis.recording import summarise_recording
 from bridge.analysis.report import analyse
+from bridge.formats.annotations import Annotations
 from bridge.formats.model_match import with_model, without_model
 from bridge.model.board import Identity
 from bridge.model.commands import Command
@@ -13,9 +16,6 @@ from bridge.model.parsing import new_id
 from bridge.model.result import Result, ResultBoard
 from bridge.model.samples import Samples
 from bridge.model.status import timestamp
-
-if TYPE_CHECKING:
-    from bridge.formats.tflite_model import Model
 
 
 class Measurement(NamedTuple):
@@ -34,11 +34,11 @@ class Occasion(NamedTuple):
 
 
 def conclude(
-    samples: Samples, identity: Identity, model: "Model | None", occasion: Occasion
+    samples: Samples, identity: Identity, known: Annotations, occasion: Occasion
 ) -> Measurement:
     """Takes seconds for a large job, so keep it off the event loop."""
     identity = samples.source or identity
-    if model is not None:
+    if model := known.model:
         if identity.properties.get("model_sha256", model.sha256) != model.sha256:
             raise UsageError(
                 "model_mismatch",
@@ -47,6 +47,7 @@ def conclude(
         samples = with_model(samples, model)
     elif identity.protocol != "agent":
         samples = without_model(samples)
+    samples = dataclasses.replace(samples, symbols=known.all_symbols(samples))
     analysis = analyse(samples, identity)
     request, started = occasion.request, occasion.started or time.time()
     result = Result(
@@ -63,6 +64,7 @@ def conclude(
             model=identity.model,
             simulated=identity.simulated,
             properties=identity.properties,
+            settings=identity.settings,
         ),
         started=timestamp(started),
         duration_ms=max(round(1000 * (time.time() - started)), 0),
@@ -75,6 +77,10 @@ def conclude(
         findings=analysis.findings,
         total=analysis.total,
         inference=analysis.inference,
+        recording=summarise_recording(samples, identity.clock_hz),
+        telemetry=samples.telemetry,
+        log=samples.log,
         layers=analysis.layers,
+        tensors=samples.tensors or [],
     )
     return Measurement(result, samples)

@@ -6,24 +6,24 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bridge.analysis.abilities import check_job
 from bridge.analysis.selection import events_for
 from bridge.conclude import Measurement, Occasion, conclude
+from bridge.drivers.agent.driver import AgentDriver
 from bridge.drivers.base import Driver, Observer
 from bridge.drivers.connect import WITH_AGENT, Firmware, connect
+from bridge.formats.annotations import Annotations
 from bridge.model.board import Identity, LinkErrors
-from bridge.model.commands import Measure
+from bridge.model.commands import Measure, Start, Tensors, Yielding
 from bridge.model.errors import JobError
 from bridge.model.parsing import new_id
 from bridge.model.result import LogLevel, LogLine, Result
-from bridge.model.samples import Snapshot
+from bridge.model.samples import Samples, Snapshot
 from bridge.model.status import Progress, Stage, timestamp
-
-if TYPE_CHECKING:
-    from bridge.formats.tflite_model import Model
 
 # Someone is watching, and the likeliest cause of silence is a wrong port or firmware.
 _DIRECT_PATIENCE_S = 8.0
@@ -36,7 +36,7 @@ class Measured(NamedTuple):
     name: str
     identity: Identity  # as `driver.identify` has just returned it
     selection: Sequence[str]
-    model: "Model | None"
+    known: Annotations
 
 
 class _Recorder(Observer):
@@ -44,6 +44,7 @@ class _Recorder(Observer):
 
     def __init__(self, observer: Observer, job_id: str | None) -> None:
         self._observer = observer
+        self.remote = observer.remote
         self._job_id = job_id
         self._kept: list[LogLine] = []
         self._left_out = 0
@@ -76,21 +77,36 @@ class _Recorder(Observer):
         return LogLine(time=timestamp(time.time()), level=level, message=message, job=self._job_id)
 
 
-async def measure(job: Measure, board: Measured, driver: Driver, observer: Observer) -> Measurement:
-    events = events_for(job, board.identity, board.selection)
+async def measure(
+    job: Yielding, board: Measured, driver: Driver, observer: Observer
+) -> Measurement:
     job = replace(job, id=job.id or new_id())
     occasion = Occasion(job.name, "on_demand", board.name, job, time.time())
     recorder = _Recorder(observer, job.id)
-    samples = await driver.collect(job, events, recorder)
+    samples = await _collect(job, board, driver, recorder)
+    if samples.telemetry_left_out:
+        message = f"{samples.telemetry_left_out} more reports and log lines are not in the result."
+        recorder.log("warning", message)
     observer.stage("post_processing")
     result, samples = await asyncio.to_thread(
-        conclude, samples, board.identity, board.model, occasion
+        conclude, samples, board.identity, board.known, occasion
     )
-    return Measurement(replace(result, log=recorder.kept), samples)
+    return Measurement(replace(result, log=[*result.log, *recorder.kept]), samples)
+
+
+async def _collect(job: Yielding, board: Measured, driver: Driver, observer: Observer) -> Samples:
+    check_job(job, board.identity)
+    if isinstance(job, Measure):
+        return await driver.collect(job, events_for(job, board.identity, board.selection), observer)
+    assert isinstance(driver, AgentDriver), "no other firmware lists these jobs"
+    if isinstance(job, Start):
+        return await driver.record(job, events_for(job, board.identity, board.selection), observer)
+    assert isinstance(job, Tensors)
+    return await driver.capture(job, board.known.all_symbols, observer)
 
 
 async def measure_port(
-    job: Measure, port: str, baud: int, observer: Observer, firmware: Firmware = WITH_AGENT
+    job: Yielding, port: str, baud: int, observer: Observer, firmware: Firmware = WITH_AGENT
 ) -> Result:
     """Measures one board directly, with no daemon or broker."""
     if firmware.protocol == "console":
@@ -99,6 +115,7 @@ async def measure_port(
             observer.log("warning", "Reset the board now.")
 
         firmware = dataclasses.replace(firmware, reset=firmware.reset or ask)
+    firmware = dataclasses.replace(firmware, on_log=observer.log)
     on_line = partial(observer.log, "info")
     try:
         async with (
@@ -106,7 +123,7 @@ async def measure_port(
             connect(port, baud, LinkErrors(), on_line, firmware) as driver,
         ):
             identity = await driver.identify(_DIRECT_PATIENCE_S)
-            board = Measured(PurePath(port).name, identity, (), firmware.model)
+            board = Measured(PurePath(port).name, identity, (), firmware.annotations)
             return (await measure(job, board, driver, observer)).result
     except TimeoutError:
         raise JobError(

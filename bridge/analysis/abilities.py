@@ -1,13 +1,15 @@
 """Refuses what a board's firmware cannot do, with the way forward."""
 
 from bridge.model.board import Identity
-from bridge.model.commands import Job, Measure, Profile
+from bridge.model.commands import Job, Profile
 from bridge.model.errors import UsageError
 
 _ADD_THE_AGENT = "For all of this at run time, add the agent: `pmu-bridge agent export`."
 _COMPILED_IN = "Its events are compiled in: choose them when you build it."
 _WAYS_FORWARD = {
     ("agent", "mask_interrupts"): "Give the agent's config a mask_interrupts callback.",
+    ("agent", "start"): "Build the agent without PMUB_NO_RECORDING.",
+    ("agent", "tensors"): "Give the agent's config an `input`, and leave out PMUB_NO_TENSORS.",
     ("validator", "configure"): f"{_COMPILED_IN} `characterize` gives all that it has.",
     ("validator", "events"): f"{_COMPILED_IN} `characterize` gives all that it has.",
     ("validator", "iterations"): "It gives one cold profile for each boot.",
@@ -25,14 +27,12 @@ _WAYS_FORWARD = {
 def check_job(job: Job, identity: Identity) -> None:
     if job.name not in identity.capabilities:
         raise _refusal("unsupported_command", job.name, identity)
-    if not isinstance(job, Measure):
-        return
     usual = Profile()
     options = {
         "events": getattr(job, "events", None) is not None,
-        "iterations": job.iterations not in (1, usual.iterations)
-        or job.warmup not in (0, usual.warmup),
-        "mask_interrupts": job.mask_interrupts,
+        "iterations": getattr(job, "iterations", 1) not in (1, usual.iterations)
+        or getattr(job, "warmup", 0) not in (0, usual.warmup),
+        "mask_interrupts": getattr(job, "mask_interrupts", False),
     }
     for option, asked in options.items():
         if asked and option not in identity.capabilities:

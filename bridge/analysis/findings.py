@@ -11,6 +11,7 @@ from bridge.analysis.table import Table
 from bridge.model.board import Identity
 from bridge.model.result import Finding
 from bridge.model.samples import CYCLES, ELAPSED, Samples
+from firmware_protocol.layers import Kind
 
 UNSTABLE_FRACTION = 0.05
 DRIFT_FRACTION = 0.02
@@ -29,6 +30,8 @@ def diagnose(
     table: Table, samples: Samples, identity: Identity, conflicts: Sequence[Contradiction]
 ) -> Iterator[Finding]:
     yield from _completeness(table, samples)
+    if samples.tensors is not None:
+        return
     yield from _dead(table, identity)
     yield from _overflow(table)
     yield from _impossible(table, conflicts)
@@ -78,6 +81,15 @@ def _completeness(table: Table, samples: Samples) -> Iterator[Finding]:
             f"An inference had {seen} layer events and the board kept only {kept}, so there are "
             f"no totals. Rebuild the firmware with room for {seen}.",
         )
+    elif samples.dropped is not None and not samples.passes[0].snapshots:
+        yield Finding(
+            "empty_trace",
+            "error",
+            f"No inference was recorded, and {samples.dropped} were dropped. The application must "
+            "put pmub_inference_begin and pmub_inference_end around its own, and call pmub_poll.",
+        )
+    elif samples.tensors is not None or any(each.level == "error" for each in samples.findings):
+        return
     elif all(node.is_span for node in table.tree.nodes):
         yield Finding(
             "empty_trace",
@@ -111,7 +123,10 @@ def _dead(table: Table, identity: Identity) -> Iterator[Finding]:
 
 
 def _overflow(table: Table) -> Iterator[Finding]:
-    wrapped = {name: each.wrapped for name, each in table.columns.items() if each.wrapped.any()}
+    # A delegate gives only a time, and the board marks the rest as unusable.
+    counted = np.array([node.place.kind != Kind.DELEGATE for node in table.tree.nodes], np.bool_)
+    flagged = {name: each.wrapped & counted for name, each in table.columns.items()}
+    wrapped = {name: layers for name, layers in flagged.items() if layers.any()}
     if wrapped:
         yield _warning(
             "overflow",

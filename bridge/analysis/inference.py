@@ -16,7 +16,10 @@ def whole_inference(samples: Samples) -> Inference | None:
     profiled = _typical(times)
     unprofiled = _typical(samples.unprofiled)
     if profiled is None:
-        return None
+        if times or unprofiled is None:
+            return None
+        alone = microseconds(unprofiled, samples.tick_hz)
+        return Inference(elapsed_us=None, unprofiled_us=alone, overhead_us=None)
     # With the hooks off the timer is read only twice, so a long inference can hide a wrap.
     # Hooks never cost a second: a difference that large is one.
     if unprofiled is not None and profiled - unprofiled > samples.tick_hz:
@@ -39,5 +42,9 @@ def _mad(ticks: Sequence[int]) -> float:
 
 
 def _typical(ticks: Sequence[int]) -> float | None:
-    """None if the timer stood still or ran out in any of them."""
-    return None if not ticks or 0 in ticks or _SATURATED in ticks else median(ticks)
+    return median(ticks) if is_timed(ticks) else None
+
+
+def is_timed(ticks: Sequence[int]) -> bool:
+    """False if the timer stood still or ran out in any of these inferences."""
+    return bool(ticks) and 0 not in ticks and _SATURATED not in ticks

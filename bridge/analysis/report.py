@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -10,14 +11,17 @@ from bridge.analysis.contradictions import Contradiction, contradictions
 from bridge.analysis.inference import whole_inference
 from bridge.analysis.metrics import MACS, derive, rounded
 from bridge.analysis.statistics import microseconds, number
+from bridge.analysis.symbols import operation_of, operation_text
 from bridge.analysis.table import Table, tabulate
 from bridge.analysis.tree import Node
 from bridge.model.board import Identity
 from bridge.model.result import Finding, Inference, Layer, Number, PassSummary, Spread, Total
 from bridge.model.samples import CYCLES, ELAPSED, MOD_256, START, Samples
-from firmware_protocol.layers import LayerDescription
+from firmware_protocol.layers import Kind, LayerDescription
 
 Values = dict[str, Number | None]
+
+_KINDS: dict[int, Literal["delegate", "span"]] = {Kind.DELEGATE: "delegate", Kind.SPAN: "span"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +51,7 @@ def analyse(samples: Samples, identity: Identity) -> Analysis:
         matched = {}
 
     whole = all(finding.code not in ("truncated", "unknown_nesting") for finding in found)
-    writer = _Writer(table, samples.tick_hz, conflicts, whole)
+    writer = _Writer(table, samples, conflicts, whole)
     return Analysis(
         layers=[writer.layer(n, matched.get(n, LayerDescription())) for n in table.tree.nodes],
         total=writer.total(descriptions.total_macs(matched, table.tree) if whole else None),
@@ -65,16 +69,22 @@ class _Writer:
     """Turns the table's arrays into the result's plain values."""
 
     def __init__(
-        self, table: Table, tick_hz: int, conflicts: list[Contradiction], whole: bool
+        self, table: Table, samples: Samples, conflicts: list[Contradiction], whole: bool
     ) -> None:
         self._table = table
-        self._tick_hz = tick_hz
+        self._tick_hz = samples.tick_hz
+        self._symbols = samples.symbols
+        self._in_order = (
+            whole or not samples.findings
+        )  # a board that ran out of room lost only the end
         self._counters = table.counters
         self._totals: Values = {
             name: _known(column.total) if whole and not name.endswith(MOD_256) else None
             for name, column in table.columns.items()
         }
-        self._repeated = np.any([each.summary.n > 1 for each in table.columns.values()], axis=0)
+        self._repeated = np.zeros(len(table.tree.nodes), np.bool_)
+        for column in table.columns.values():
+            self._repeated |= column.summary.n > 1
         self._suspects: dict[int, Values] = {}
         for conflict in conflicts:
             for index in np.flatnonzero(conflict.layers).tolist():
@@ -92,7 +102,12 @@ class _Writer:
             part, total = values[table.clock], self._totals[table.clock]
             if part is not None and total:
                 metrics["share"] = rounded(part / total)
+        operation = operation_of(node) if self._in_order else node.place.operation
         return Layer(
+            kind=_KINDS.get(node.place.kind, "operator"),
+            operation=operation_text(operation),
+            symbol=self._symbols.get(operation) if operation else None,
+            delegate_metadata=node.place.metadata.hex() or None,
             index=node.index,
             path=node.path,
             tag=node.place.tag,

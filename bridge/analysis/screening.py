@@ -44,6 +44,7 @@ def screen(
     if ELAPSED in values and CYCLES in values:
         # One tick can pass in no time at all; two cannot.
         no_cycles = no_cycles | (values[CYCLES] == 0) & (values[ELAPSED] >= 2)
+        no_cycles &= (flags >> list(columns).index(CYCLES) & 1) == 0
         if clock_hz and tick_hz:
             laps = values[ELAPSED] * (clock_hz / tick_hz / _RANGE)
             # Near one lap, the reading shows which side it is on better than the clocks do.

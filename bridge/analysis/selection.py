@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from bridge.analysis.abilities import check_job
 from bridge.model.board import Identity
-from bridge.model.commands import Characterize, Measure, Profile
+from bridge.model.commands import Characterize, Measure, Profile, Start
 from bridge.model.errors import UsageError, did_you_mean
 from firmware_protocol.catalogue import (
     CACHE_EVENTS,
@@ -79,14 +79,14 @@ def all_events(identity: Identity) -> list[Event]:
     return list({"pmu": SWEEP, "cache": CACHE_EVENTS, "timer": ()}[identity.counter_kind])
 
 
-def events_for(job: Measure, identity: Identity, selection: Sequence[str]) -> list[Event]:
+def events_for(job: Measure | Start, identity: Identity, selection: Sequence[str]) -> list[Event]:
     """What a job counts on a board whose configured events are `selection`."""
     check_job(job, identity)
     if "events" not in identity.capabilities:
         return []
     if isinstance(job, Characterize):
         return all_events(identity)
-    if isinstance(job, Profile) and job.events is not None:
+    if isinstance(job, Profile | Start) and job.events is not None:
         events = resolve_events(job.events)
     else:
         events = resolve_events(selection) if selection else default_events(identity)

@@ -71,7 +71,7 @@ def tabulate(samples: Samples, identity: Identity) -> Table:
     steady = bool((runs[top] == len(tree.indexes)).all())
     columns = {name: _pool(its_parts, top, steady) for name, its_parts in parts.items()}
     clocks = [name for name in (CYCLES, ELAPSED) if name in columns]
-    clock = min(clocks, key=lambda name: np.isnan(columns[name].median).sum(), default=None)
+    clock = min(clocks, key=lambda name: np.isnan(columns[name].median[top]).sum(), default=None)
     by_pass = [summarise(p.layers, p.readings.values, size) for p in parts[clock]] if clock else []
     return Table(tree, len(tree.indexes), runs, columns, clock, by_pass)
 

@@ -43,27 +43,30 @@ class Walker:
     """Gives the same node to the same layer in every layout that it walks."""
 
     nodes: dict[tuple[Node | None, int, str, int, object], Node] = field(default_factory=dict)
+    _stack: list[_Open] = field(default_factory=lambda: [_Open(None, -1)])
 
     def walk(self, layout: Layout) -> list[Node]:
-        rows = []
-        stack = [_Open(None, -1)]
-        for place in layout:
-            while stack[-1].depth >= place.depth:
-                stack.pop()
-            inside = stack[-1]
-            is_span = place.kind == Kind.SPAN
-            number = inside.spans if is_span else inside.operators
-            key = (inside.node, number, place.tag, place.kind, place.operation)
-            node = self.nodes.get(key)
-            if node is None:
-                node = self.nodes[key] = self._new(place, inside, is_span)
-            rows.append(node)
-            if is_span:
-                inside.spans += 1
-            else:
-                inside.operators += 1
-                stack.append(_Open(node, place.depth))
-        return rows
+        self._stack = [_Open(None, -1)]
+        return [self.step(place) for place in layout]
+
+    def step(self, place: Place) -> Node:
+        """The next row of the layout that is being walked."""
+        stack = self._stack
+        while stack[-1].depth >= place.depth:
+            stack.pop()
+        inside = stack[-1]
+        is_span = place.kind == Kind.SPAN
+        number = inside.spans if is_span else inside.operators
+        key = (inside.node, number, place.tag, place.kind, place.operation)
+        node = self.nodes.get(key)
+        if node is None:
+            node = self.nodes[key] = self._new(place, inside, is_span)
+        if is_span:
+            inside.spans += 1
+        else:
+            inside.operators += 1
+            stack.append(_Open(node, place.depth))
+        return node
 
     def _new(self, place: Place, inside: _Open, is_span: bool) -> Node:
         step = f"s{inside.spans}" if is_span else str(inside.operators)

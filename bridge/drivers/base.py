@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn, Protocol
 
 from bridge.model.board import Identity, LinkErrors
@@ -20,8 +21,20 @@ SILENCE_S = 75.0
 LineHandler = Callable[[str], None]
 
 
+@dataclass
+class Remote:
+    """Steers a live recording from outside."""
+
+    stopped: bool = False
+    clear: Callable[[], None] = lambda: None  # the recording sets it
+
+
 class Observer:
     """Hears how a job is going. Override what you need; none of these may block."""
+
+    @cached_property
+    def remote(self) -> Remote:
+        return Remote()
 
     def stage(self, stage: Stage) -> None: ...
 

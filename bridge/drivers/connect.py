@@ -1,18 +1,22 @@
 """From a port's name to a driver."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from bridge.drivers.agent.driver import AgentDriver
 from bridge.drivers.base import Driver, LineHandler, Stock
 from bridge.drivers.rebooting import RebootingLink
+from bridge.formats.annotations import Annotations
 from bridge.links.base import Link
 from bridge.links.ports import open_link
 from bridge.model.board import LinkErrors, Protocol
 from bridge.model.errors import UsageError
+from bridge.model.result import LogLevel
 from bridge.model.samples import Samples
+from bridge.model.telemetry import Telemetry
+from firmware_protocol.layers import Operation
 
 if TYPE_CHECKING:
     from bridge.formats.tflite_model import Model
@@ -20,12 +24,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Firmware:
-    """What is on the board, and what firmware without our agent needs from the host."""
+    """What is on the board, and where to take what it says unasked."""
 
     protocol: Protocol = "agent"
     model: "Model | None" = None
+    symbols: Mapping[Operation, str] = field(default_factory=dict)
     reset: Callable[[], Awaitable[None]] | None = None
     on_samples: Callable[[Samples], None] = lambda _: None
+    on_telemetry: Callable[[Telemetry], None] = lambda _: None
+    on_log: Callable[[LogLevel, str], None] = lambda *_: None
+
+    @property
+    def annotations(self) -> Annotations:
+        return Annotations(self.model, self.symbols)
 
 
 WITH_AGENT = Firmware()
@@ -54,17 +65,17 @@ async def connect(
             reboot=reboot,
             model=firmware.model,
         )
-        yield _driver(firmware.protocol, link, stock)
+        yield _driver(firmware, link, stock, stack)
 
 
-def _driver(protocol: Protocol, link: Link, stock: Stock) -> Driver:
+def _driver(firmware: Firmware, link: Link, stock: Stock, stack: AsyncExitStack) -> Driver:
     # Imported when needed, since most benches use one protocol.
-    if protocol == "validator":
+    if firmware.protocol == "validator":
         from bridge.drivers.validator.driver import ValidatorDriver
 
         return ValidatorDriver(link, stock)
-    if protocol == "console":
+    if firmware.protocol == "console":
         from bridge.drivers.console import ConsoleDriver
 
-        return ConsoleDriver(link, stock)
-    return AgentDriver(link, stock.errors, stock.on_line)
+        return stack.enter_context(closing(ConsoleDriver(link, stock)))
+    return AgentDriver(link, stock.errors, stock.on_line, firmware.on_telemetry, firmware.on_log)

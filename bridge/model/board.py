@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from bridge.model.telemetry import Setting
+
 Protocol = Literal["agent", "validator", "console"]
 CounterKind = Literal["pmu", "cache", "timer"]
 
@@ -22,6 +24,7 @@ class Identity(msgspec.Struct, kw_only=True, frozen=True):
     protocol_version: int
     capabilities: tuple[str, ...] = ()  # the jobs that it can do, and the options that it obeys
     properties: dict[str, str] = {}
+    settings: list[Setting] = []
 
 
 class LinkErrors(msgspec.Struct):
@@ -31,3 +34,4 @@ class LinkErrors(msgspec.Struct):
     echoed_frames: int = 0
     retries: int = 0
     lost_snapshots: int = 0
+    lost_reports: int = 0

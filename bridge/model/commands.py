@@ -31,8 +31,12 @@ class Configure(Job, kw_only=True, frozen=True):
     events: list[str]
 
 
-class Measure(Job, kw_only=True, frozen=True):
+class Yielding(Job, kw_only=True, frozen=True):
     """A job that ends in a result."""
+
+
+class Measure(Yielding, kw_only=True, frozen=True):
+    """A job that has the board run the model, and measures it."""
 
     warmup: Annotated[int, Meta(ge=0, le=limits.ITERATIONS)] = DEFAULT_WARMUP
     iterations: Annotated[int, Meta(ge=1, le=limits.ITERATIONS)] = DEFAULT_ITERATIONS
@@ -47,6 +51,40 @@ class Profile(Measure, kw_only=True, frozen=True):
 
 class Characterize(Measure, kw_only=True, frozen=True):
     name = "characterize"
+
+
+class Start(Yielding, kw_only=True, frozen=True):
+    """Records the application's own inferences until `stop`, a count or a time limit."""
+
+    name = "start"
+
+    events: list[str] | None = None  # None: the board's selection
+    count: Annotated[int, Meta(ge=1, le=limits.RECORDED_INFERENCES)] | None = None
+    duration_s: Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)] | None = None
+    mask_interrupts: bool = False
+
+
+class Tensors(Yielding, kw_only=True, frozen=True):
+    name = "tensors"
+
+    layers: Annotated[list[str | int], Meta(min_length=1)] | None = None  # None: all
+    input: bytes | None = None  # base64 in JSON; None: what the firmware's `prepare` gives
+    input_type: str | None = None  # checked against the model's if given, as is the shape
+    input_shape: list[int] | None = None
+
+
+class Steer(Command, kw_only=True, frozen=True):
+    """Acts on a recording."""
+
+    job: str | None = None  # None: the one that is running
+
+
+class Stop(Steer, kw_only=True, frozen=True):
+    name = "stop"
+
+
+class Clear(Steer, kw_only=True, frozen=True):
+    name = "clear"
 
 
 class Cancel(Command, kw_only=True, frozen=True):
@@ -91,5 +129,9 @@ class Forget(Control, kw_only=True, frozen=True):
 
 COMMANDS: dict[str, type[Command]] = {
     kind.name: kind
-    for kind in (Configure, Profile, Characterize, Cancel, Fetch, ListJobs, Reset, Detach, Forget)
+    for kind in (
+        *(Configure, Profile, Characterize, Start, Tensors),
+        *(Cancel, Fetch, ListJobs, Stop, Clear),
+        *(Reset, Detach, Forget),
+    )
 }

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from bridge.model.telemetry import Setting, Telemetry
+
 SCHEMA = 1
 
 Number = int | float
@@ -47,6 +49,10 @@ class Layer(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     counters: dict[str, Number | None]
     spread: dict[str, Spread] | None  # the values that varied; None if there was one sample
     metrics: dict[str, float]
+    kind: Literal["operator", "delegate", "span"] = "operator"
+    operation: str | None = None  # "SUBGRAPH:OPERATOR"
+    symbol: str | None = None
+    delegate_metadata: str | None = None  # hex, from its first inference
     start_us: Number | None = None
     inferences: int | None = None  # set if it ran in only some of them
     mac_equation: str | None = None
@@ -68,6 +74,38 @@ class Inference(msgspec.Struct, kw_only=True, frozen=True):
     noise_us: Number | None = None  # an overhead smaller than this means nothing
 
 
+class Slowest(msgspec.Struct, kw_only=True, frozen=True):
+    time: str
+    elapsed_us: Number
+    events: list[dict[str, Any]]  # as on the `events` topic
+
+
+class Recording(msgspec.Struct, kw_only=True, frozen=True):
+    inferences: int
+    dropped: int  # ran meanwhile, and did not fit through the link
+    latency_us: dict[str, Number] | None = None
+    slowest: Slowest | None = None
+
+
+TENSOR_TYPES = frozenset(
+    [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    + ["float16", "float32", "float64", "bool"]
+)
+
+
+class CapturedTensor(msgspec.Struct, kw_only=True, frozen=True):
+    path: str  # its layer's, or "input"
+    tag: str
+    operation: str | None = None
+    symbol: str | None = None
+    output: int = 0  # which of the layer's outputs it is
+    type: str  # one of TENSOR_TYPES
+    shape: list[int]
+    scale: float | None
+    zero_point: int | None
+    data: bytes  # little-endian, in C order; base64 in JSON
+
+
 class PassSummary(msgspec.Struct, frozen=True):
     events: list[str]
     iterations: int
@@ -82,6 +120,7 @@ class ResultBoard(msgspec.Struct, kw_only=True, frozen=True):
     model: str | None
     simulated: bool
     properties: dict[str, str] = {}
+    settings: list[Setting] = []
 
 
 class LogLine(msgspec.Struct, kw_only=True, frozen=True):
@@ -112,4 +151,7 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     findings: list[Finding]
     total: Total
     inference: Inference | None = None
+    recording: Recording | None = None
+    telemetry: list[Telemetry] = []
     layers: list[Layer]
+    tensors: list[CapturedTensor] = []

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.model.board import Identity
-from bridge.model.result import Finding
-from firmware_protocol.layers import LayerDescription, Layout
+from bridge.model.result import CapturedTensor, Finding, LogLine
+from bridge.model.telemetry import Telemetry
+from firmware_protocol.layers import LayerDescription, Layout, Operation
 
 # Columns other than these three are counters, under their catalogue names.
 START = "start"  # ticks since the inference began
@@ -50,9 +51,14 @@ class Samples:
     cold: bool = False  # no warm-up preceded the first snapshot
     findings: list[Finding] = field(default_factory=list)  # what only the source could know
     unprofiled: tuple[int, ...] = ()  # ticks for whole inferences with the hooks off
-    # Stock firmware decides these itself, and tells them only along with its numbers.
-    source: Identity | None = None
+    source: Identity | None = None  # what the firmware said of itself along with its numbers
     warmup: int | None = None
+    symbols: dict[Operation, str] = field(default_factory=dict)
+    dropped: int | None = None  # set for a live recording
+    tensors: list[CapturedTensor] | None = None  # set for a capture, which has no passes
+    telemetry: list[Telemetry] = field(default_factory=list)
+    log: list[LogLine] = field(default_factory=list)  # the firmware's warnings and errors
+    telemetry_left_out: int = 0
 
     @property
     def event_count(self) -> int:

@@ -48,11 +48,12 @@ class BoardState(msgspec.Struct, kw_only=True, frozen=True):
     error: Problem | None  # why it is offline
 
 
-class Progress(msgspec.Struct, frozen=True):
+class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     """Inferences, over the whole job."""
 
     done: int
-    total: int
+    total: int | None  # None: not known
+    dropped: int = 0  # in a recording
 
 
 class JobStatus(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -79,6 +80,7 @@ class Reply(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     error: Problem | None = None
     replayed: bool = False
     jobs: list[JobStatus] | None = None  # the answer to `list`
+    job: str | None = None  # the recording that `stop` or `clear` acted on
     port: str | None = None  # the answer to `detach`, with
     detached: bool | None = None  # false while a running job still has the port
 

@@ -6,7 +6,17 @@ from typing import Any
 import msgspec
 
 # Left out of the summary, in this order, until it fits.
-_BULKY = ("layers", "metadata", "log", "findings", "passes", "total", "board")
+_BULKY = (
+    "layers",
+    "recording",
+    "telemetry",
+    "metadata",
+    "log",
+    "findings",
+    "passes",
+    "total",
+    "board",
+)
 
 
 class Manifest(msgspec.Struct):
@@ -23,6 +33,7 @@ def split(document: bytes, limit: int) -> tuple[list[bytes], bytes]:
     parts = [document[at : at + limit] for at in range(0, len(document), limit)]
     summary: dict[str, Any] = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
     summary |= {"parts": len(parts), "sha256": hashlib.sha256(document).hexdigest()}
+    summary.pop("tensors", None)
     for key in _BULKY:
         summary.pop(key, None)
         if len(encoded := msgspec.json.encode(summary)) <= limit:

@@ -48,6 +48,10 @@ class BoardTopics:
         """Also matches a command's topic with a level too few or too many, to reject it."""
         return f"{self.root}/cmd/#"
 
+    @property
+    def telemetry(self) -> str:
+        return f"{self.root}/telemetry"
+
     def command(self, name: str) -> str:
         return f"{self.root}/cmd/{name}"
 
@@ -86,7 +90,7 @@ class Topics:
 class Topic(NamedTuple):
     bridge: str
     board: str | None  # None for the bridge's own state
-    kind: str  # state, latest, cmd, replies, jobs, events, results or log
+    kind: str  # state, latest, cmd, replies, jobs, events, results, telemetry or log
     key: str | None = None  # what follows the kind: a command's name, or an id
 
 

@@ -17,7 +17,7 @@ def test_overhead_is_the_difference_of_the_medians():
     assert timed([1020, 1020, 9000], (1000, 1002)) == expected
 
 
-@pytest.mark.parametrize("profiled", [[0, 0], [5, 2**32 - 1], [None]])
+@pytest.mark.parametrize("profiled", [[0, 0], [5, 2**32 - 1]])
 def test_a_dead_or_exhausted_timer_gives_no_time(profiled):
     assert timed(profiled, (5,)) is None
 

@@ -1,53 +1,70 @@
-"""Identifies a board with our agent, and measures a job on it pass by pass."""
+"""Identifies a board with our agent, and runs jobs on it."""
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, NoReturn
 
-import msgspec
+from msgspec.structs import replace
 
-from bridge.analysis.plan import PassPlan, plan_passes
+from bridge.analysis.plan import plan_passes
+from bridge.analysis.tree import Walker
+from bridge.drivers.agent.capture import Capture
+from bridge.drivers.agent.collection import Collection, new_pass
+from bridge.drivers.agent.identity import identity_from
+from bridge.drivers.agent.recording import Recorder
+from bridge.drivers.agent.reports import Reports
 from bridge.drivers.agent.runs import NOTHING_COUNTED, InferenceFailed, Runner
 from bridge.drivers.agent.session import BoardReset, Session, protocol_error
 from bridge.drivers.base import SILENCE_S, LineHandler, Observer
 from bridge.links.base import Link
-from bridge.model import limits
-from bridge.model.board import CounterKind, Identity, LinkErrors
-from bridge.model.commands import Measure
-from bridge.model.errors import JobError
-from bridge.model.samples import CYCLES, ELAPSED, START, Pass, Samples, Snapshot
-from bridge.model.status import Progress
+from bridge.model.board import Identity, LinkErrors
+from bridge.model.commands import Measure, Start, Tensors
+from bridge.model.errors import BridgeError, JobError, UsageError
+from bridge.model.result import LogLevel, LogLine
+from bridge.model.samples import Samples
+from bridge.model.status import timestamp
+from bridge.model.telemetry import Telemetry
 from firmware_protocol import messages, packing
 from firmware_protocol.catalogue import Event
-from firmware_protocol.layers import LayerDescription
-from firmware_protocol.messages import Capability, Message, RunFlag
+from firmware_protocol.layers import Kind, LayerDescription, Operation
+from firmware_protocol.messages import RunFlag
+from firmware_protocol.tflite_names import status_name
 
-_COUNTER_KINDS: dict[int, CounterKind] = {
-    messages.CounterKind.TIMER: "timer",
-    messages.CounterKind.CACHE: "cache",
-    messages.CounterKind.PMU: "pmu",
-}
-_ALWAYS = ("configure", "profile", "characterize", "events", "iterations")
 _MAX_PROPERTIES = 256
+_MAX_SYMBOLS = 2**16
 _UNPROFILED_INFERENCES = 5
+_REPORTS_PER_RESULT = 1000
 
 
 class _Boot:
     """What holds until the board is reset."""
 
-    def __init__(self, session: Session, hello: Any) -> None:
-        self.identity = _identity(hello)
+    def __init__(self, session: Session, hello: Any, reports: Reports) -> None:
+        self.identity = identity_from(hello)
         self.tick_hz: int = hello.tick_hz
         self.runner = Runner(session, hello.capacity)
+        self.reports = reports
         self.descriptions: tuple[LayerDescription, ...] | None = None
+        self.symbols: dict[Operation, str] = {}
 
 
 class AgentDriver:
-    def __init__(self, link: Link, errors: LinkErrors, on_line: LineHandler) -> None:
+    def __init__(
+        self,
+        link: Link,
+        errors: LinkErrors,
+        on_line: LineHandler,
+        on_telemetry: Callable[[Telemetry], None] = lambda _: None,
+        on_log: Callable[[LogLevel, str], None] = lambda *_: None,
+    ) -> None:
         self.session = Session(link, errors, on_line)
+        self._on_telemetry = on_telemetry
+        self._on_log = on_log
         self._boot: _Boot | None = None
+        self._samples: Samples | None = None  # of the running job
 
     async def identify(self, patience_s: float) -> Identity:
         if self._boot:
@@ -55,129 +72,154 @@ class AgentDriver:
                 return await self._refresh(self._boot, patience_s)
             except BoardReset:
                 self._boot = None
-        self._boot = _Boot(self.session, await self.session.begin(patience_s))
+        reports = Reports(self.session, self._heard_telemetry, self._heard_log)
+        self.session.on_report = reports.heard
+        self._boot = _Boot(self.session, await self.session.begin(patience_s), reports)
         return await self._refresh(self._boot, patience_s)
 
     async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
-        assert self._boot, "identify comes first"
-        before = msgspec.structs.replace(self.session.errors)
-        self._boot.runner.on_silence = partial(observer.log, "warning")
-        try:
-            return await self._collect(self._boot, job, events, observer)
-        except InferenceFailed as failure:
-            properties = (await self._refresh(self._boot, SILENCE_S)).properties
-            reason = properties.get("error", "The board's log may say why.")
-            raise JobError(failure.code, f"{failure.message} {reason}") from None
-        except messages.Malformed as error:
-            raise protocol_error(error) from error
-        except (asyncio.CancelledError, JobError):
-            self.session.send(messages.STOP)  # if it is lost, the run ends by itself
-            raise
-        finally:
-            _report_line_faults(observer, before, self.session.errors)
+        observer.stage("warm_up")
+        async with self._job(observer) as (boot, samples):
+            plans = plan_passes(events, boot.identity)
+            measured = len(plans) * job.iterations
+            collection = Collection(job.warmup, measured, boot.tick_hz, observer)
+            flags = RunFlag.MASK_INTERRUPTS if job.mask_interrupts else RunFlag(0)
+            if job.warmup:
+                await boot.runner.warm_up(job.warmup, flags, collection.report)
+            observer.stage("collection")
+            for plan in plans:
+                collection.passes.append(new_pass(plan, boot.identity))
+                await boot.runner.measure(plan, flags, job.iterations, collection.keep)
+            unprofiled: list[int] = []
+            await boot.runner.measure(
+                NOTHING_COUNTED,
+                flags | RunFlag.HOOKS_OFF,
+                min(job.iterations, _UNPROFILED_INFERENCES),
+                lambda held: unprofiled.append(held.elapsed),
+            )
+            samples.passes, samples.unprofiled = collection.passes, tuple(unprofiled)
+            samples.cold, samples.warmup = not job.warmup, job.warmup
+        return samples
+
+    async def record(self, job: Start, events: Sequence[Event], observer: Observer) -> Samples:
+        async with self._job(observer) as (boot, samples):
+            plan, *others = plan_passes(events, boot.identity)
+            if others:
+                raise UsageError(
+                    "too_many_events",
+                    f"A recording sees each inference once, so it counts at most "
+                    f"{len(plan.events)} events, not {len(events)}. Give fewer `events`.",
+                )
+            samples.passes = [new_pass(plan, boot.identity)]
+            recorder = Recorder(
+                self.session, boot.runner, samples.passes[0], boot.tick_hz, observer
+            )
+            observer.remote.clear = recorder.clear
+            try:
+                await recorder.record(job, plan)
+            finally:
+                observer.remote.clear = lambda: None
+            samples.dropped, samples.warmup = recorder.dropped, 0
+        return samples
+
+    async def capture(
+        self,
+        job: Tensors,
+        symbols: Callable[[Samples], Mapping[Operation, str]],
+        observer: Observer,
+    ) -> Samples:
+        """`symbols` adds what the host knows to the firmware's own."""
+        observer.stage("collection")
+        async with self._job(observer) as (boot, samples):
+            capture = Capture(self.session, boot.runner, job, symbols(samples))
+            await capture.run(observer)
+            samples.tensors, samples.findings, samples.warmup = capture.tensors, capture.findings, 0
+        return samples
 
     async def wait_lost(self) -> NoReturn:
         await self.session.wait_lost()
 
+    @asynccontextmanager
+    async def _job(self, observer: Observer) -> AsyncIterator[tuple[_Boot, Samples]]:
+        """What every job does before and after its own work."""
+        boot, before = self._boot, replace(self.session.errors)
+        assert boot, "identify comes first"
+        boot.runner.on_silence = partial(observer.log, "warning")
+        try:
+            await self._describe(boot)
+            samples = self._samples = Samples([], boot.tick_hz, boot.descriptions or ())
+            samples.symbols = boot.symbols
+            try:
+                yield boot, samples
+            except InferenceFailed as failure:
+                raise await self._explain(boot, failure) from None
+            samples.source = await self._refresh(boot, SILENCE_S)
+        except messages.Malformed as error:
+            raise protocol_error(error) from error
+        except (asyncio.CancelledError, BridgeError):
+            self.session.send(messages.STOP)  # if it is lost, the run ends by itself
+            raise
+        finally:
+            self._samples = None
+            _report_line_faults(observer, before, self.session.errors)
+
     async def _refresh(self, boot: _Boot, patience_s: float) -> Identity:
-        entries = await self._read_list(
+        entries = await self.session.read_list(
             messages.GET_PROPERTIES, messages.PROPERTIES, _MAX_PROPERTIES, patience_s
         )
-        properties = {entry.key: entry.value for entry in entries}
-        boot.identity = msgspec.structs.replace(boot.identity, properties=properties)
+        if "telemetry" in boot.identity.capabilities:
+            await boot.reports.catch_up(patience_s)
+        boot.identity = replace(
+            boot.identity,
+            properties={entry.key: entry.value for entry in entries},
+            settings=list(boot.reports.settings.values()),
+        )
         return boot.identity
 
-    async def _read_list(
-        self, request: Message, reply: Message, limit: int, patience_s: float = SILENCE_S
-    ) -> list[Any]:
-        entries: list[Any] = []
-        while True:
-            page = await self.session.ask(request, reply, patience_s, first=len(entries))
-            if page.first != len(entries) or (not page.entries and page.first < page.total):
-                raise protocol_error(f"a page of {reply.name} is not the one asked for")
-            entries += page.entries
-            if len(entries) >= min(page.total, limit):
-                return entries
-
-    async def _describe(self, boot: _Boot) -> tuple[LayerDescription, ...]:
-        if boot.descriptions is None:
-            entries = await self._read_list(
-                messages.GET_DESCRIPTIONS, messages.DESCRIPTIONS, messages.MAX_LAYER_EVENTS
-            )
-            boot.descriptions = tuple(
-                LayerDescription(*(entry[name] for name in LayerDescription._fields))
-                for entry in entries
-            )
-        return boot.descriptions
-
-    async def _collect(
-        self, boot: _Boot, job: Measure, events: Sequence[Event], observer: Observer
-    ) -> Samples:
-        plans = plan_passes(events, boot.identity)
-        collection = _Collection(job, len(plans), boot.tick_hz, observer)
-        flags = RunFlag.MASK_INTERRUPTS if job.mask_interrupts else RunFlag(0)
-        observer.stage("warm_up")
-        descriptions = await self._describe(boot)
-        if job.warmup:
-            await boot.runner.warm_up(job.warmup, flags, collection.report)
-        observer.stage("collection")
-        for plan in plans:
-            collection.passes.append(Pass(_columns(plan, boot.identity)))
-            await boot.runner.measure(plan, flags, job.iterations, collection.keep)
-        unprofiled: list[int] = []
-        await boot.runner.measure(
-            NOTHING_COUNTED,
-            flags | RunFlag.HOOKS_OFF,
-            min(job.iterations, _UNPROFILED_INFERENCES),
-            lambda held: unprofiled.append(held.elapsed),
+    async def _describe(self, boot: _Boot) -> None:
+        if boot.descriptions is not None:
+            return
+        read = self.session.read_list
+        if "symbols" in boot.identity.capabilities:
+            for entry in await read(messages.GET_SYMBOLS, messages.SYMBOLS, _MAX_SYMBOLS):
+                if operation := packing.operation_from(entry.operation):
+                    boot.symbols[operation] = entry.symbol
+        entries = await read(
+            messages.GET_DESCRIPTIONS, messages.DESCRIPTIONS, messages.MAX_LAYER_EVENTS
         )
-        return Samples(
-            collection.passes,
-            boot.tick_hz,
-            descriptions,
-            cold=not job.warmup,
-            warmup=job.warmup,
-            unprofiled=tuple(unprofiled),
+        boot.descriptions = tuple(
+            LayerDescription(*(entry[name] for name in LayerDescription._fields))
+            for entry in entries
         )
 
+    async def _explain(self, boot: _Boot, failure: InferenceFailed) -> JobError:
+        held = await boot.runner.read(failure.inference)
+        properties = (await self._refresh(boot, SILENCE_S)).properties
+        named = f" ({status_name(failure.status)})" if properties.get("runtime") == "tflm" else ""
+        sentences = [f"The model's invoke returned status {failure.status}{named}."]
+        if held and held.seen == len(held.layout):
+            nodes = [n for n in Walker().walk(held.layout) if n.place.kind == Kind.OPERATOR]
+            last = f"{nodes[-1].path} ({nodes[-1].place.tag})" if nodes else None
+            sentences.append(f"The last layer that ran was {last}." if last else "No layer ran.")
+        sentences.append(properties.get("error", "The board's log may say why."))
+        return JobError(failure.code, " ".join(sentences))
 
-class _Collection:
-    """Files a job's snapshots under the current pass, and tells the observer."""
+    def _heard_telemetry(self, report: Telemetry) -> None:
+        self._on_telemetry(report)
+        if samples := self._samples:
+            if len(samples.telemetry) < _REPORTS_PER_RESULT:
+                samples.telemetry.append(report)
+            else:
+                samples.telemetry_left_out += 1
 
-    def __init__(self, job: Measure, passes: int, tick_hz: int, observer: Observer) -> None:
-        self.passes: list[Pass] = []
-        self._tick_hz = tick_hz
-        self._observer = observer
-        self._done = job.warmup
-        self._total = job.warmup + passes * job.iterations
-        self._layer_events = 0
-
-    def report(self, done: int) -> None:
-        self._observer.progress(Progress(done, self._total))
-
-    def keep(self, held: packing.Held) -> None:
-        current = self.passes[-1]
-        self._done += 1
-        self._layer_events += len(held.layout)
-        expected = self._layer_events + (self._total - self._done) * len(held.layout)
-        if expected > limits.LAYER_EVENTS_PER_JOB:
-            raise JobError(
-                "too_many_events",
-                f"With {len(held.layout)} layer events per inference this job would make "
-                f"{expected:,}, and the limit is {limits.LAYER_EVENTS_PER_JOB:,}. Ask for fewer "
-                "iterations or PMU events.",
-            )
-        snapshot = Snapshot(
-            held.layout,
-            held.rows[:, packing.START : packing.START + len(current.columns)].copy(),
-            held.rows[:, packing.OVERFLOW].copy(),
-            held.seen,
-            held.elapsed,
-            time.time() - held.elapsed / self._tick_hz,
-        )
-        current.snapshots.append(snapshot)
-        self._observer.snapshot(current.columns, snapshot, self._tick_hz)
-        self.report(self._done)
+    def _heard_log(self, level: LogLevel, text: str) -> None:
+        self._on_log(level, text)
+        if (samples := self._samples) and level in ("warning", "error"):
+            if len(samples.log) < _REPORTS_PER_RESULT:
+                now = timestamp(time.time())
+                samples.log.append(LogLine(time=now, level=level, message=text, source="board"))
+            else:
+                samples.telemetry_left_out += 1
 
 
 def _report_line_faults(observer: Observer, before: LinkErrors, after: LinkErrors) -> None:
@@ -189,38 +231,3 @@ def _report_line_faults(observer: Observer, before: LinkErrors, after: LinkError
             f"The serial line had faults (damaged frames: {damaged}, lost snapshots: {lost}). "
             "Damaged data is never used. Check the cable, or lower the baud rate.",
         )
-
-
-def _columns(plan: PassPlan, identity: Identity) -> tuple[str, ...]:
-    if identity.counter_kind == "timer":
-        return START, ELAPSED
-    return START, ELAPSED, CYCLES, *(event.name for event in plan.events)
-
-
-def _identity(hello: Any) -> Identity:
-    if hello.version != messages.VERSION:
-        raise JobError(
-            "protocol_version",
-            f"The firmware speaks protocol version {hello.version}, and this pmu-bridge speaks "
-            f"version {messages.VERSION}. Upgrade pmu-bridge.",
-        )
-    if not hello.tick_hz or not 1 <= hello.capacity <= messages.MAX_LAYER_EVENTS:
-        raise protocol_error(f"tick_hz is {hello.tick_hz} and capacity is {hello.capacity}")
-    capabilities = [each for each in Capability if hello.capabilities & each]
-    return Identity(
-        uid=hello.uid.hex() or None,
-        chip=hello.chip or None,
-        clock_hz=hello.clock_hz or None,
-        firmware=hello.build_id.hex() or None,
-        model=hello.model or None,
-        simulated=Capability.SIMULATED in capabilities,
-        counter_kind=_COUNTER_KINDS.get(hello.counter_kind, "timer"),
-        counter_count=min(hello.counter_count, messages.MAX_COUNTERS),
-        capacity=hello.capacity,
-        protocol="agent",
-        protocol_version=hello.version,
-        capabilities=(
-            *_ALWAYS,
-            *(str(each.name).lower() for each in capabilities if each != Capability.SIMULATED),
-        ),
-    )

@@ -9,7 +9,7 @@ from bridge.drivers.agent.session import Refused, Session, protocol_error, unres
 from bridge.drivers.base import SILENCE_S
 from bridge.model.errors import JobError
 from firmware_protocol import messages
-from firmware_protocol.messages import RunState
+from firmware_protocol.messages import Refusal, RunState
 from firmware_protocol.packing import Assembler, Held
 
 _LONGEST_RUN = 256
@@ -24,8 +24,15 @@ Keep = Callable[[Held], None]
 
 
 class InferenceFailed(JobError):
-    def __init__(self, status: int) -> None:
-        super().__init__("inference_failed", f"The model's invoke returned status {status}.")
+    def __init__(self, status: Any) -> None:
+        super().__init__("inference_failed", "An inference failed.")
+        self.status: int = status.invoke_status
+        self.inference: int = status.held
+
+
+def is_beyond_gap(piece: Any, assembler: Assembler) -> bool:
+    """Whether it builds on a snapshot that was lost, as will all that follow it in its run."""
+    return bool(piece.back) and piece.inference - piece.back > assembler.base
 
 
 class Runner:
@@ -33,11 +40,39 @@ class Runner:
 
     def __init__(self, session: Session, capacity: int) -> None:
         self._session = session
-        self._assembler = Assembler(capacity)
+        self.assembler = Assembler(capacity)
         self._number = 0
         self._length = 1
         self.on_silence: Callable[[str], None] = lambda _: None
         self._longest_gap_s: float | None = None
+
+    def new_order(
+        self, plan: PassPlan, flags: int, *, warmup: int = 0, count: int = 0
+    ) -> dict[str, Any]:
+        """The fields of the next `run`."""
+        self._number = self._number % 255 + 1
+        return {
+            "run": self._number,
+            "flags": flags,
+            "base": self.assembler.base,
+            "warmup": warmup,
+            "count": count,
+            "wide": plan.wide,
+            "events": [event.id for event in plan.events],
+        }
+
+    async def read(self, inference: int) -> Held | None:
+        """The board's snapshot, unless it no longer holds that one."""
+        await self._repair(inference, self.assembler.add)
+        latest = self.assembler.latest
+        return latest if latest and latest.inference == inference else None
+
+    async def finish(self, order: dict[str, Any]) -> Held | None:
+        """The snapshot of a run whose one inference is over. None if the run was cut short."""
+        status = await self._session.ask(messages.RUN, messages.STATUS, **order)
+        if status.state == RunState.FAILED:
+            raise InferenceFailed(status)
+        return await self.read(status.held) if status.measured else None
 
     async def warm_up(self, count: int, flags: int, on_warmed: Callable[[int], None]) -> None:
         await self._run(NOTHING_COUNTED, flags, warmup=count, on_warmed=on_warmed)
@@ -72,18 +107,9 @@ class Runner:
         keep: Keep = lambda _: None,
     ) -> int:
         """One run. Returns how many snapshots it kept, which after a loss is less than `count`."""
-        session, assembler = self._session, self._assembler
+        session, assembler = self._session, self.assembler
         now = asyncio.get_running_loop().time
-        self._number = self._number % 255 + 1
-        order = {
-            "run": self._number,
-            "flags": flags,
-            "base": assembler.base,
-            "warmup": warmup,
-            "count": count,
-            "wide": plan.wide,
-            "events": [event.id for event in plan.events],
-        }
+        order = self.new_order(plan, flags, warmup=warmup, count=count)
         request = session.send(messages.RUN, **order)
         heard_at = now()
         busy_since = None  # when the board began its current inference, if we know
@@ -130,35 +156,32 @@ class Runner:
                 busy_since = heard_at
             quiet_s = self._quiet_s()
             if message is messages.PIECE:
-                if fields.back and fields.inference - fields.back > assembler.base:
-                    return kept  # the rest builds on what we lost; the next run replaces this one
+                if is_beyond_gap(fields, assembler):
+                    return kept  # the next run replaces this one
                 take(fields)
             elif fields.state == RunState.RUNNING:
                 on_warmed(fields.warmed)
                 if heard.request == request and not (fields.warmed or fields.measured):
                     disturbed, busy_since = False, heard_at  # it is only now starting
             elif fields.state == RunState.FAILED:
-                raise InferenceFailed(fields.invoke_status)
+                raise InferenceFailed(fields)
             else:
                 if fields.measured:
                     await self._repair(fields.held, take)
                 return kept
 
-    async def _repair(self, inference: int, take: Callable[[Any], None]) -> None:
-        while self._assembler.base < inference:
-            first = self._assembler.first_missing(inference)
-            piece = await self._session.ask(
-                messages.READ,
-                messages.PIECE,
-                inference=inference,
-                base=self._assembler.base,
-                first=first,
-            )
+    async def _repair(self, inference: int, take: Callable[[Any], object]) -> None:
+        while self.assembler.base < inference:
+            first = self.assembler.first_missing(inference)
+            wanted = {"inference": inference, "base": self.assembler.base, "first": first}
+            try:
+                piece = await self._session.ask(messages.READ, messages.PIECE, **wanted)
+            except Refused as refusal:
+                if refusal.reason != Refusal.NOT_HELD:
+                    raise
+                return  # the application has since recorded one of its own
             take(piece)
-            if (
-                self._assembler.base < inference
-                and self._assembler.first_missing(inference) == first
-            ):
+            if self.assembler.base < inference and self.assembler.first_missing(inference) == first:
                 raise protocol_error(f"read did not bring row {first}")
 
     def _quiet_s(self) -> float:

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
@@ -65,6 +66,7 @@ class Session:
     def __init__(self, link: Link, errors: LinkErrors, on_line: LineHandler) -> None:
         self.errors = errors
         self.retry_s = _SHORTEST_RETRY_S
+        self.on_report: Callable[[Any], None] = lambda _: None
         self._link = link
         self._on_line = on_line
         self._decoder = framing.Decoder()
@@ -114,6 +116,19 @@ class Session:
             retried = True
             self.send(message, request, **fields)
 
+    async def read_list(
+        self, request: Message, reply: Message, limit: int, patience_s: float = SILENCE_S
+    ) -> list[Any]:
+        """The entries of a list that comes in pages."""
+        entries: list[Any] = []
+        while True:
+            page = await self.ask(request, reply, patience_s, first=len(entries))
+            if page.first != len(entries) or (not page.entries and page.first < page.total):
+                raise protocol_error(f"a page of {reply.name} is not the one asked for")
+            entries += page.entries
+            if len(entries) >= min(page.total, limit):
+                return entries
+
     async def receive(self, until: float) -> Heard | None:
         """The next message of this session, or None once the loop's clock passes `until`."""
         while True:
@@ -157,6 +172,10 @@ class Session:
                 self.errors.damaged_frames += 1
             elif item.type in framing.HOST_TYPES:
                 self.errors.echoed_frames += 1
+            elif item.type == messages.REPORT.type and not item.request:
+                with suppress(JobError):  # reports come between jobs too, when nobody is reading
+                    if heard := self._understand(item):
+                        self.on_report(heard.fields)
             else:
                 self.errors.damaged_frames += len(self._inbox) == _INBOX_FRAMES
                 self._inbox.append(item)

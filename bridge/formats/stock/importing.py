@@ -22,7 +22,7 @@ _EXPECTED = (
     "of ns_microProfilerSidecar or ns_profiler_events_stats. Text must be UTF-8."
 )
 # A log's tables look like CSV, but the lines around them say whether they are whole.
-_LOG = re.compile(r"HPX_|LogCsv \d|ns_profiler_csv_header|Number of layers:")
+_LOG = re.compile(r"HPX_|LogCsv \d|ns_profiler_csv_header|Number of layers:|\"Tag\",\"Ticks\"")
 
 
 def read_stock_file(path: Path, events: Sequence[str] | None = None) -> list[Samples]:

@@ -1,0 +1,36 @@
+"""How long the inferences of a live recording took."""
+
+import math
+
+from bridge.analysis.events import layer_events
+from bridge.analysis.inference import is_timed
+from bridge.analysis.statistics import microseconds
+from bridge.model.result import Recording, Slowest
+from bridge.model.samples import Samples
+from bridge.model.status import timestamp
+
+_PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
+
+
+def summarise_recording(samples: Samples, clock_hz: int | None) -> Recording | None:
+    if samples.dropped is None:
+        return None
+    (only,) = samples.passes
+    times = sorted(each.elapsed or 0 for each in only.snapshots)
+    if not is_timed(times):
+        return Recording(inferences=len(times), dropped=samples.dropped)
+    slowest = max(only.snapshots, key=lambda each: each.elapsed or 0)
+    # The nearest rank, so that each figure is an inference that really ran.
+    ranks = {name: math.ceil(share * len(times) / 100) for name, share in _PERCENTILES.items()}
+    return Recording(
+        inferences=len(times),
+        dropped=samples.dropped,
+        latency_us={
+            k: microseconds(times[max(r - 1, 0)], samples.tick_hz) for k, r in ranks.items()
+        },
+        slowest=Slowest(
+            time=timestamp(slowest.began or 0),
+            elapsed_us=microseconds(times[-1], samples.tick_hz),
+            events=layer_events(only.columns, slowest, samples.tick_hz, clock_hz),
+        ),
+    )

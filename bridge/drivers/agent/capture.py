@@ -1,0 +1,181 @@
+"""Stepping through one inference, and reading the chosen tensors from the board's memory."""
+
+import math
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from bridge.analysis.symbols import operation_of, operation_text
+from bridge.analysis.tree import Node, Walker
+from bridge.drivers.agent.runs import NOTHING_COUNTED, Runner
+from bridge.drivers.agent.session import Refused, Session, protocol_error
+from bridge.drivers.base import Observer
+from bridge.model import limits
+from bridge.model.commands import Tensors
+from bridge.model.errors import JobError, UsageError, did_you_mean
+from bridge.model.result import TENSOR_TYPES, CapturedTensor, Finding
+from bridge.model.status import Progress
+from firmware_protocol import messages, packing
+from firmware_protocol.layers import Operation
+from firmware_protocol.messages import Refusal, RunFlag
+
+_WRITE_BYTES = 40  # what fits the 64-byte request that every board takes
+
+
+class Capture:
+    def __init__(
+        self, session: Session, runner: Runner, job: Tensors, symbols: Mapping[Operation, str]
+    ) -> None:
+        self.tensors: list[CapturedTensor] = []
+        self.findings: list[Finding] = []
+        self._session = session
+        self._runner = runner
+        self._job = job
+        self._symbols = symbols
+        self._wanted = None if job.layers is None else {str(each).upper() for each in job.layers}
+        self._walker = Walker()
+        self._nodes: list[Node] = []
+        self._names: set[str] = set()
+        self._outputs: dict[int, int] = {}
+        self._bytes = 0
+
+    async def run(self, observer: Observer) -> None:
+        order = self._runner.new_order(NOTHING_COUNTED, RunFlag.CAPTURE, count=1)
+        await self._session.ask(messages.RUN, messages.STATUS, **order)
+        for step in count(1):
+            tensor = await self._ask(messages.GET_TENSOR, messages.TENSOR, step=step)
+            if tensor is None:
+                break
+            await (self._take_output(tensor) if tensor.event else self._take_input(tensor))
+            observer.progress(Progress(len(self.tensors), None))
+        held = await self._runner.finish(order)
+        if held is None:
+            raise _given_up()
+        self._judge(held)
+
+    async def _ask(self, request: messages.Message, reply: messages.Message, **fields: Any) -> Any:
+        """None if the inference is no longer paused there."""
+        try:
+            return await self._session.ask(request, reply, **fields)
+        except Refused as refusal:
+            if refusal.reason != Refusal.NOT_HELD:
+                raise
+            return None
+
+    async def _take_input(self, tensor: Any) -> None:
+        job, data = self._job, self._job.input
+        if data is not None:
+            _check_input(job, len(data), tensor)
+            for at in range(0, len(data), _WRITE_BYTES):
+                piece = {"step": tensor.step, "offset": at, "data": data[at : at + _WRITE_BYTES]}
+                if not await self._ask(messages.WRITE_TENSOR, messages.TENSOR_DATA, **piece):
+                    raise _given_up()
+        # Read it back in any case: a capture should show what the model really saw.
+        await self._keep(tensor, path="input", tag="input")
+
+    async def _take_output(self, tensor: Any) -> None:
+        while len(self._nodes) < tensor.event:
+            reply = await self._ask(
+                messages.GET_PLACE, messages.PLACE_OF, event=len(self._nodes) + 1
+            )
+            if reply is None:
+                raise _given_up()
+            self._nodes.append(self._walker.step(packing.place_from(reply.place)))
+        node = self._nodes[tensor.event - 1]
+        output = self._outputs[tensor.event] = self._outputs.get(tensor.event, -1) + 1
+        operation = operation_of(node)
+        symbol = self._symbols.get(operation) if operation else None
+        names = {node.path, node.place.tag, symbol, operation_text(operation)}
+        known = {name.upper() for name in names if name}
+        self._names |= known
+        if self._wanted is None or self._wanted & known:
+            await self._keep(
+                tensor,
+                path=node.path,
+                tag=node.place.tag,
+                operation=operation_text(operation),
+                symbol=symbol,
+                output=output,
+            )
+
+    async def _keep(self, tensor: Any, **labels: Any) -> None:
+        self._bytes += tensor.size
+        if self._bytes > limits.TENSOR_BYTES:
+            raise JobError(
+                "too_large",
+                f"The tensors pass {limits.TENSOR_BYTES:,} bytes, the limit. Name fewer `layers`.",
+            )
+        data = bytearray()
+        while len(data) < tensor.size:
+            piece = await self._ask(
+                messages.READ_TENSOR, messages.TENSOR_DATA, step=tensor.step, offset=len(data)
+            )
+            if piece is None:
+                raise _given_up()
+            if (piece.step, piece.offset) != (tensor.step, len(data)) or not piece.data:
+                raise protocol_error("a piece of a tensor is not the one asked for")
+            data += piece.data
+        kind, shape = tensor.type, list(tensor.shape)
+        if kind not in TENSOR_TYPES or math.prod(shape) * np.dtype(kind).itemsize != len(data):
+            message = (
+                f"The tensor of {labels['path']} is {kind[:20]} of shape {shape} in {len(data)} "
+                "bytes, which numpy cannot hold, so it is given as raw bytes."
+            )
+            self.findings.append(Finding("raw_tensor", "warning", message))
+            kind, shape, tensor.scale = "uint8", [len(data)], 0
+        quantized = math.isfinite(tensor.scale) and tensor.scale > 0
+        self.tensors.append(
+            CapturedTensor(
+                **labels,
+                type=kind,
+                shape=shape,
+                scale=tensor.scale if quantized else None,
+                zero_point=tensor.zero_point if quantized else None,
+                data=bytes(data),
+            )
+        )
+
+    def _judge(self, held: packing.Held) -> None:
+        if self._job.input is not None and not any(t.path == "input" for t in self.tensors):
+            raise JobError("no_input", "The firmware offered no input tensor to write to.")
+        if held.seen > len(held.layout):
+            message = (
+                f"The inference had {held.seen} layer events and the board kept only "
+                f"{len(held.layout)}, so later tensors are missing. Rebuild it with more room."
+            )
+            self.findings.append(Finding("truncated", "error", message))
+        elif not self._outputs:
+            message = (
+                "No layer offered a tensor. The runtime's adapter must call pmub_offer_tensor."
+            )
+            self.findings.append(Finding("empty_trace", "error", message))
+        elif unknown := sorted((self._wanted or set()) - self._names):
+            raise UsageError(
+                "unknown_layer",
+                f"No layer with a tensor has the path, tag or symbol {unknown[0][:64]!r}."
+                + did_you_mean(unknown[0], self._names),
+            )
+
+
+def _check_input(job: Tensors, size: int, tensor: Any) -> None:
+    def squeezed(shape: Any) -> list[int]:
+        return [length for length in shape if length != 1]
+
+    same_shape = job.input_shape is None or squeezed(job.input_shape) == squeezed(tensor.shape)
+    if size != tensor.size or job.input_type not in (None, tensor.type) or not same_shape:
+        given = f" of {job.input_type}, shape {job.input_shape}" if job.input_type else ""
+        raise UsageError(
+            "bad_input",
+            f"The input has {size} bytes{given}. The model takes {tensor.size} bytes of "
+            f"{tensor.type}, shape {list(tensor.shape)}, with scale {tensor.scale:g} and zero "
+            f"point {tensor.zero_point}.",
+        )
+
+
+def _given_up() -> JobError:
+    return JobError(
+        "noisy_link",
+        "The board stopped waiting for the host in mid-capture. Check the link, and run it again.",
+    )

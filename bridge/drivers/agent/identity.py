@@ -1,0 +1,45 @@
+"""A board's `identity` message as an Identity."""
+
+from typing import Any
+
+from bridge.drivers.agent.session import protocol_error
+from bridge.model.board import CounterKind, Identity
+from bridge.model.errors import JobError
+from firmware_protocol import messages
+from firmware_protocol.messages import Capability
+
+_COUNTER_KINDS: dict[int, CounterKind] = {
+    messages.CounterKind.TIMER: "timer",
+    messages.CounterKind.CACHE: "cache",
+    messages.CounterKind.PMU: "pmu",
+}
+_ALWAYS = ("configure", "profile", "characterize", "events", "iterations")
+
+
+def identity_from(hello: Any) -> Identity:
+    if hello.version != messages.VERSION:
+        raise JobError(
+            "protocol_version",
+            f"The firmware speaks protocol version {hello.version}, and this pmu-bridge speaks "
+            f"version {messages.VERSION}. Upgrade pmu-bridge.",
+        )
+    if not hello.tick_hz or not 1 <= hello.capacity <= messages.MAX_LAYER_EVENTS:
+        raise protocol_error(f"tick_hz is {hello.tick_hz} and capacity is {hello.capacity}")
+    capabilities = [each for each in Capability if hello.capabilities & each]
+    return Identity(
+        uid=hello.uid.hex() or None,
+        chip=hello.chip or None,
+        clock_hz=hello.clock_hz or None,
+        firmware=hello.build_id.hex() or None,
+        model=hello.model or None,
+        simulated=Capability.SIMULATED in capabilities,
+        counter_kind=_COUNTER_KINDS.get(hello.counter_kind, "timer"),
+        counter_count=min(hello.counter_count, messages.MAX_COUNTERS),
+        capacity=hello.capacity,
+        protocol="agent",
+        protocol_version=hello.version,
+        capabilities=(
+            *_ALWAYS,
+            *(str(each.name).lower() for each in capabilities if each != Capability.SIMULATED),
+        ),
+    )

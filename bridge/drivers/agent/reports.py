@@ -1,0 +1,112 @@
+"""A board's telemetry and log calls: each passed on once, and those lost counted."""
+
+import time
+from collections.abc import Callable
+from typing import Any, get_args
+
+from bridge.drivers.agent.session import Refused, Session
+from bridge.model.result import LogLevel
+from bridge.model.status import timestamp
+from bridge.model.telemetry import Setting, Telemetry
+from firmware_protocol import messages
+from firmware_protocol.messages import ReportKind
+from firmware_protocol.tflite_names import source_name, status_name
+
+_MOST_SETTINGS = 64
+_MOST_AT_ONCE = 256  # so that a board that never stops reporting cannot hold up a job
+_MOST_OUT_OF_ORDER = 100_000
+_LEVELS: tuple[LogLevel, ...] = get_args(LogLevel)
+_SETTINGS = (ReportKind.SETTINGS, ReportKind.DELEGATE_SETTINGS)
+
+
+class Reports:
+    """Lives as long as a session."""
+
+    def __init__(
+        self,
+        session: Session,
+        on_telemetry: Callable[[Telemetry], None],
+        on_log: Callable[[LogLevel, str], None],
+    ) -> None:
+        self.settings: dict[tuple[str, str], Setting] = {}
+        self._session = session
+        self._on_telemetry = on_telemetry
+        self._on_log = on_log
+        self._next = 0  # every report before it has been passed on or counted as lost
+        self._ahead: set[int] = set()  # passed on, beyond a gap
+        self._knows_settings = False
+
+    def heard(self, fields: Any) -> None:
+        self._next = max(self._next, fields.known)  # an earlier host had those
+        is_new = fields.number >= self._next and fields.number not in self._ahead
+        if is_new and len(self._ahead) < _MOST_OUT_OF_ORDER:
+            self._ahead.add(fields.number)
+            self._pass_on(fields.report)
+        self._skip_heard()
+
+    async def catch_up(self, patience_s: float) -> None:
+        """Fetches what was not pushed, or was lost on the line."""
+        session = self._session
+        for _ in range(_MOST_AT_ONCE):
+            try:
+                fields = await session.ask(
+                    messages.GET_REPORT, messages.REPORT, patience_s, first=self._next
+                )
+            except Refused:
+                break
+            self.heard(fields)
+            if fields.number > self._next:  # the ring has overwritten those between
+                kept = {number for number in self._ahead if number < fields.number}
+                self._report_loss(fields.number - self._next - len(kept))
+                self._ahead -= kept
+                self._next = fields.number
+                self._skip_heard()
+        if not self._knows_settings:
+            request, reply = messages.GET_SETTINGS, messages.SETTINGS
+            for entry in await session.read_list(request, reply, _MOST_SETTINGS, patience_s):
+                if _setting(entry) not in self.settings.values():
+                    self._pass_on(entry)
+            self._knows_settings = True
+
+    def _skip_heard(self) -> None:
+        while self._next in self._ahead:
+            self._ahead.remove(self._next)
+            self._next += 1
+
+    def _report_loss(self, count: int) -> None:
+        self._session.errors.lost_reports += count
+        self._knows_settings = False
+        self._on_log(
+            "warning",
+            f"{count} telemetry reports or log lines were overwritten on the board before they "
+            "could be sent. Poll more often, or define a larger PMUB_MAX_REPORTS.",
+        )
+
+    def _pass_on(self, report: Any) -> None:
+        if report.kind == ReportKind.LOG:
+            self._on_log(_LEVELS[min(report.code, len(_LEVELS) - 1)], report.name)
+        elif report.kind < ReportKind.LOG:
+            if report.kind in _SETTINGS and len(self.settings) < _MOST_SETTINGS:
+                setting = _setting(report)
+                self.settings[setting.source, setting.name] = setting
+            self._on_telemetry(_telemetry(report))
+
+
+def _setting(report: Any) -> Setting:
+    values = {pair.key: pair.value for pair in report.pairs}
+    return Setting(report.name, source_name(report.source), values)
+
+
+def _telemetry(report: Any) -> Telemetry:
+    kind = ReportKind(report.kind)
+    details: dict[str, Any] = {"kind": kind.name.lower()}
+    if kind in _SETTINGS:
+        details["values"] = _setting(report).values
+    else:
+        details["code"] = report.code
+    if kind in (ReportKind.EVENT, ReportKind.OP_EVENT):
+        details["status"] = status_name(report.code)
+    if kind in (ReportKind.OP_EVENT, ReportKind.DELEGATE_OP_EVENT):
+        details |= {"operator": report.operator, "subgraph": report.subgraph}
+    source = source_name(report.source)
+    return Telemetry(time=timestamp(time.time()), name=report.name, source=source, **details)

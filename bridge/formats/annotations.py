@@ -1,0 +1,64 @@
+"""What the host knows of a model from files: the .tflite itself, and a map of debug symbols."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from bridge.formats.files import read_limited
+from bridge.model import limits
+from bridge.model.errors import UsageError
+from bridge.model.samples import Samples
+from firmware_protocol.layers import Operation
+
+if TYPE_CHECKING:
+    from bridge.formats.tflite_model import Model
+
+
+class Annotations(NamedTuple):
+    model: "Model | None" = None
+    symbols: Mapping[Operation, str] = {}
+
+    def all_symbols(self, samples: Samples) -> dict[Operation, str]:
+        """The file's before the firmware's, and those before the model's tensor names."""
+        subgraphs = self.model.subgraphs if self.model else ()
+        tensor_names = {
+            (graph, number): operator.outputs[0].name
+            for graph, subgraph in enumerate(subgraphs)
+            for number, operator in enumerate(subgraph.operators)
+            if operator.outputs and operator.outputs[0].name
+        }
+        return {**tensor_names, **samples.symbols, **self.symbols}
+
+
+NOTHING_KNOWN = Annotations()
+
+
+def read_annotations(model: str | Path | None, symbols: str | Path | None) -> Annotations:
+    known = Annotations(symbols=_read_symbols(Path(symbols)) if symbols else {})
+    if model is None:
+        return known
+    from bridge.formats import tflite_model  # large, and most benches do not need it
+
+    return known._replace(model=tflite_model.read(Path(model)))
+
+
+def _read_symbols(path: Path) -> dict[Operation, str]:
+    def bad(reason: object) -> UsageError:
+        return UsageError(
+            "bad_symbols", f'{path} is not a symbol map: {reason}. Expected {{"0:3": "name", ...}}.'
+        )
+
+    try:
+        text = read_limited(path, limits.IMPORT_BYTES).decode("utf-8-sig")
+        names = msgspec.json.decode(text, type=dict[str, str])
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise bad(error) from None
+    symbols = {}
+    for key, symbol in names.items():
+        if not (match := re.fullmatch(r"\s*(?:(\d{1,5})\s*:)?\s*(\d{1,5})\s*", key)):
+            raise bad(f"{key[:40]!r} is not SUBGRAPH:OPERATOR")
+        symbols[int(match[1] or 0), int(match[2])] = symbol
+    return symbols
