@@ -17,6 +17,7 @@ from bridge.cli import (
     demo,
     importing,
     jobs,
+    live,
     results,
     serve,
     simulate,
@@ -42,6 +43,7 @@ def _add(panel: str, *verbs: Callable[..., None]) -> None:
 
 _add("Run a bench", demo.demo, serve.serve, simulate.simulate)
 _add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
+_add("See inside", live.start, live.stop, live.clear)
 _add("Look", bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events)
 _add("Recover", check.doctor, control.reset, control.detach, control.forget)
 _add("Firmware", check.check)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit
 
 from bridge.cli import options
-from bridge.cli.output import print_json, say
 from bridge.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ def reset(
 ) -> None:
     """Run the reset command that the bridge's config has for a board."""
     options.with_client(broker, prefix, lambda client: client.board(board).reset())
-    _confirm(board, f"{board} was reset.", as_json)
+    options.confirm(board, f"{board} was reset.", as_json)
 
 
 def forget(
@@ -33,7 +32,7 @@ def forget(
 ) -> None:
     """Free an offline board's name from its chip, as after replacing the board."""
     options.with_client(broker, prefix, lambda client: client.board(board).forget())
-    _confirm(board, f"The name {board} no longer belongs to a chip.", as_json)
+    options.confirm(board, f"The name {board} no longer belongs to a chip.", as_json)
 
 
 def detach(
@@ -76,10 +75,3 @@ def detach(
 
     status = options.with_client(broker, prefix, run_detached)
     raise Exit(status if status >= 0 else 128 - status)
-
-
-def _confirm(board: str, message: str, as_json: bool) -> None:
-    if as_json:
-        print_json({"board": board, "status": "ok"})
-    else:
-        say(message)

@@ -17,6 +17,7 @@ from bridge.model.result import Result
 def import_file(
     file: Annotated[Path, Argument(metavar="FILE", help="A log, table, dump or result folder.")],
     model: options.ModelFile = None,
+    symbols: options.SymbolsFile = None,
     events: Annotated[
         list[str] | None,
         Option("--events", "-e", metavar="EVENTS", help="What a Cortex-M55's memory dump counted."),
@@ -27,18 +28,19 @@ def import_file(
     """Turn what Ambiq's tools printed or saved into results."""
     from bridge.analysis.selection import resolve_events
     from bridge.conclude import Occasion, conclude
+    from bridge.formats.annotations import read_annotations
     from bridge.formats.stock.importing import read_stock_file
 
     if output is not None:
         check_writable(output)
     names = [each.name for each in resolve_events(options.event_words(events))] if events else None
-    tables, read_model = read_stock_file(file, names), options.read_model(model)
+    tables, known = read_stock_file(file, names), read_annotations(model, symbols)
     results = []
     for number, samples in enumerate(tables, 1):
         assert samples.source
         request = Command(id=f"table-{number}", metadata={"file": file.resolve().name})
         occasion = Occasion("import", "import", file.resolve().stem, request)
-        results.append(conclude(samples, samples.source, read_model, occasion).result)
+        results.append(conclude(samples, samples.source, known, occasion).result)
     if len(results) == 1:
         present(results[0], output, as_json)
     else:

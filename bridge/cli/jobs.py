@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from rich.text import Text
-from typer import Argument, Option
+from typer import Argument
 
 from bridge.cli import options
 from bridge.cli.output import console, counted, plain, print_json, say, wrapped
@@ -16,21 +16,22 @@ from bridge.model.commands import (
     DEFAULT_TIMEOUT_S,
     DEFAULT_WARMUP,
     Characterize,
-    Measure,
     Profile,
+    Yielding,
 )
 from bridge.model.errors import UsageError
 from bridge.model.parsing import build_command
 from bridge.model.result import Result
 
 
-class _Direct(NamedTuple):
+class Direct(NamedTuple):
     """A board to measure with no bridge."""
 
     port: str | None
     baud: int
     protocol: Protocol
     model: Path | None
+    symbols: Path | None
 
 
 def configure(
@@ -47,7 +48,7 @@ def configure(
     prefix: options.Prefix = options.DEFAULT_PREFIX,
 ) -> None:
     """Select the events that `profile` counts on a board."""
-    fields = _job_fields(job_id, group, metadata, timeout)
+    fields = job_fields(job_id, group, metadata, timeout)
     words = options.event_words(events)
     selection = options.with_client(
         broker, prefix, lambda client: client.board(board).configure(words, **fields)
@@ -61,15 +62,7 @@ def configure(
 
 def profile(
     board: options.OptionalBoard = None,
-    events: Annotated[
-        list[str] | None,
-        Option(
-            "--events",
-            "-e",
-            metavar="EVENTS",
-            help="Count these events or sets, not the selection. Repeat it, or use commas.",
-        ),
-    ] = None,
+    events: options.CountedEvents = None,
     iterations: options.Iterations = DEFAULT_ITERATIONS,
     warmup: options.Warmup = DEFAULT_WARMUP,
     mask_interrupts: options.MaskInterrupts = False,
@@ -85,14 +78,17 @@ def profile(
     baud: options.Baud = options.DEFAULT_BAUD,
     protocol: options.FirmwareProtocol = "agent",
     model: options.ModelFile = None,
+    symbols: options.SymbolsFile = None,
 ) -> None:
     """Measure each layer with the selected events, or those given."""
     words = options.event_words(events) if events else None
-    fields = _job_fields(job_id, group, metadata, timeout)
+    fields = job_fields(job_id, group, metadata, timeout)
     fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
     job = build_command(Profile, events=words, **fields)
     present(
-        _measure(job, output, board, broker, prefix, _Direct(port, baud, protocol, model)),
+        run_for_result(
+            job, output, board, broker, prefix, Direct(port, baud, protocol, model, symbols)
+        ),
         output,
         as_json,
     )
@@ -115,13 +111,16 @@ def characterize(
     baud: options.Baud = options.DEFAULT_BAUD,
     protocol: options.FirmwareProtocol = "agent",
     model: options.ModelFile = None,
+    symbols: options.SymbolsFile = None,
 ) -> None:
     """Measure each layer with every event that the board has."""
-    fields = _job_fields(job_id, group, metadata, timeout)
+    fields = job_fields(job_id, group, metadata, timeout)
     fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
     job = build_command(Characterize, **fields)
     present(
-        _measure(job, output, board, broker, prefix, _Direct(port, baud, protocol, model)),
+        run_for_result(
+            job, output, board, broker, prefix, Direct(port, baud, protocol, model, symbols)
+        ),
         output,
         as_json,
     )
@@ -144,38 +143,41 @@ def cancel(
         say(f"{job} on {board} had already ended: {outcome.status}.")
 
 
-def _job_fields(
+def job_fields(
     job_id: str | None, group: str | None, metadata: list[str] | None, timeout: float
 ) -> dict[str, Any]:
     pairs = options.parse_pairs(metadata, "--metadata", "KEY=VALUE")
     return {"id": job_id, "group": group, "metadata": pairs, "timeout_s": timeout}
 
 
-def _measure(
-    job: Measure,
+def run_for_result(
+    job: Yielding,
     output: Path | None,
     board: str | None,
     broker: str | None,
     prefix: str,
-    direct: _Direct,
+    direct: Direct,
 ) -> Result:
     import asyncio
 
     from bridge.cli.progress import job_bar
 
     port = direct.port
-    if port is None and (direct.model or direct.protocol != "agent"):
+    if port is None and (direct.model or direct.symbols or direct.protocol != "agent"):
         raise UsageError(
-            "usage", "--model and --protocol go with --port. A bridge has them in its config."
+            "usage",
+            "--model, --symbols and --protocol go with --port. A bridge has them in its config.",
         )
     if output is not None:
         check_writable(output)
     with job_bar() as bar:
         if port is not None and board is None:
             from bridge.drivers.connect import Firmware
+            from bridge.formats.annotations import read_annotations
             from bridge.measure import measure_port
 
-            firmware = Firmware(protocol=direct.protocol, model=options.read_model(direct.model))
+            model, symbols = read_annotations(direct.model, direct.symbols)
+            firmware = Firmware(protocol=direct.protocol, model=model, symbols=symbols)
             return asyncio.run(measure_port(job, port, direct.baud, bar, firmware))
         if board is not None and port is None:
             return options.with_client(

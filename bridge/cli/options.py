@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
+from bridge.cli.output import print_json, say
 from bridge.formats.event_lists import expand_profiles, is_profile
 from bridge.model.board import Protocol
 from bridge.model.errors import UsageError
 
 if TYPE_CHECKING:
     from bridge.client import Client
-    from bridge.formats.tflite_model import Model
 
 T = TypeVar("T")
 
@@ -83,6 +83,18 @@ ModelFile = Annotated[
     Path | None,
     Option("--model", metavar="FILE.tflite", help="Adds operator names, shapes and MAC counts."),
 ]
+SymbolsFile = Annotated[
+    Path | None, Option("--symbols", metavar="FILE.json", help='Labels layers: {"0:3": "name"}.')
+]
+CountedEvents = Annotated[
+    list[str] | None,
+    Option(
+        "--events",
+        "-e",
+        metavar="EVENTS",
+        help="Count these events or sets, not the selection. Repeat it, or use commas.",
+    ),
+]
 
 DEFAULT_PREFIX = "pmu"
 DEFAULT_BAUD = 115_200
@@ -102,12 +114,11 @@ def event_words(values: Iterable[str]) -> list[str]:
     return expand_profiles(word for words in whole for word in words)
 
 
-def read_model(path: Path | None) -> "Model | None":
-    if path is None:
-        return None
-    from bridge.formats import tflite_model
-
-    return tflite_model.read(path)
+def confirm(board: str, message: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"board": board, "status": "ok"})
+    else:
+        say(message)
 
 
 def parse_pairs(values: Iterable[str] | None, option: str, form: str) -> dict[str, str]:

@@ -13,6 +13,13 @@ from bridge.model.status import JobStatus, Progress, Stage
 _STAGES = {"warm_up": "warming up", "collection": "measuring", "post_processing": "analysing"}
 
 
+def progress_text(progress: Progress) -> str:
+    total = "" if progress.total is None else f"/{progress.total:,}"
+    return f"{progress.done:,}{total}" + (
+        f", {progress.dropped:,} dropped" * bool(progress.dropped)
+    )
+
+
 class JobBar(Observer):
     """Follows a local job as its observer, and a bridge's job through `status`."""
 
@@ -32,7 +39,7 @@ class JobBar(Observer):
         self._display.update(self._task, description=_STAGES[stage])
 
     def progress(self, progress: Progress) -> None:
-        count = f"{progress.done:,}/{progress.total:,} inferences"
+        count = progress_text(progress)
         self._display.update(self._task, completed=progress.done, total=progress.total, count=count)
 
     def log(self, level: LogLevel, message: str) -> None:

@@ -15,6 +15,7 @@ from bridge.formats.event_lists import expand_profiles
 from bridge.model.commands import (
     Cancel,
     Characterize,
+    Clear,
     Command,
     Configure,
     Detach,
@@ -22,9 +23,12 @@ from bridge.model.commands import (
     Forget,
     Job,
     ListJobs,
-    Measure,
     Profile,
     Reset,
+    Start,
+    Stop,
+    Tensors,
+    Yielding,
 )
 from bridge.model.errors import BridgeError, Unavailable, UsageError
 from bridge.model.parsing import build_command, new_id
@@ -49,6 +53,20 @@ class MeasureOptions(JobOptions, total=False):
     iterations: int
     warmup: int
     mask_interrupts: bool
+
+
+class RecordOptions(JobOptions, total=False):
+    count: int
+    duration_s: float
+    mask_interrupts: bool
+
+
+def input_fields(data: Any) -> dict[str, Any]:
+    """The fields of `tensors` for bytes, or for a numpy array, whose type and shape are checked."""
+    if not hasattr(data, "dtype"):
+        return {"input": data}
+    little = data.astype(data.dtype.newbyteorder("<"))
+    return {"input": little.tobytes(), "input_type": data.dtype.name, "input_shape": data.shape}
 
 
 class Board:
@@ -83,8 +101,52 @@ class Board:
         """Measures every event that the board has."""
         return await self.measure(build_command(Characterize, **options), on_progress)
 
-    async def measure(self, job: Measure, on_progress: OnProgress | None = None) -> Result:
-        """Runs a measuring job that is already built."""
+    async def record(
+        self,
+        events: Sequence[str] | None = None,
+        *,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[RecordOptions],
+    ) -> Result:
+        """Records the application's own inferences until `count`, `duration_s` or a `stop`."""
+        return await self.measure(
+            build_command(Start, events=_listed(events), **options), on_progress
+        )
+
+    async def start(
+        self, events: Sequence[str] | None = None, **options: Unpack[RecordOptions]
+    ) -> str:
+        """Like `record`, but returns the job's id once it is accepted. `stop` gives the result."""
+        return (await self.submit(build_command(Start, events=_listed(events), **options))).id
+
+    async def stop(self, job: str | None = None) -> Result:
+        """Ends this recording, or the running one."""
+        reply = (await self._ask(build_command(Stop, job=job))).reply
+        return await self.fetch(reply.job or "")
+
+    async def clear(self, job: str | None = None) -> None:
+        """Forgets what the recording has so far."""
+        await self._ask(build_command(Clear, job=job))
+
+    async def tensors(
+        self,
+        layers: Sequence[str | int] | None = None,
+        *,
+        input: Any = None,
+        **options: Unpack[JobOptions],
+    ) -> Result:
+        """The outputs of these layers in one inference. `input` is bytes or a numpy array."""
+        job = build_command(Tensors, layers=layers, **input_fields(input), **options)
+        return await self.measure(job)
+
+    async def submit(self, job: Job) -> Reply:
+        """Queues a job that is already built, without waiting for it."""
+        exchange = Exchange(self._session, await self._find_for(job), _with_id(job), wait=False)
+        await exchange.run()
+        return exchange.reply
+
+    async def measure(self, job: Yielding, on_progress: OnProgress | None = None) -> Result:
+        """Runs a job that is already built, and gives its result."""
         return _result_of(await self._run(job, on_progress))
 
     async def cancel(self, job: str) -> JobStatus:

@@ -50,7 +50,11 @@ class Exchange:
 
     reply: Reply
 
-    def __init__(self, session: Session, address: Address, command: Command) -> None:
+    def __init__(
+        self, session: Session, address: Address, command: Command, *, wait: bool = True
+    ) -> None:
+        """Without `wait`, a job's acceptance is enough."""
+        self._wait = wait
         self.outcome: JobStatus | None = None
         self.result: Result | None = None
         self.sent = False
@@ -149,7 +153,7 @@ class Exchange:
         self.reply = self._reply
         if self.reply.status == "rejected":
             raise _as_error(self.reply.error or Problem("rejected", "It was rejected."), UsageError)
-        if not isinstance(self._command, Job | Fetch):
+        if not (self._wait and isinstance(self._command, Job | Fetch)):
             return True
         if self.outcome is None:
             return False

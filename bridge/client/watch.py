@@ -10,12 +10,13 @@ from bridge.client.directory import Address, decoded
 from bridge.client.session import Session, Settings
 from bridge.model.result import LogLine, Result
 from bridge.model.status import BoardState, BridgeState, EventBatch, JobStatus, Reply
+from bridge.model.telemetry import Telemetry
 from bridge.mqtt.parts import Joiner
 from bridge.mqtt.topics import ANY, Topic, Topics
 
 BACKLOG = 10_000
 
-Content = BridgeState | BoardState | Reply | JobStatus | Result | LogLine | EventBatch
+Content = BridgeState | BoardState | Reply | JobStatus | Result | LogLine | Telemetry | EventBatch
 
 _CONTENTS: dict[str, type[Content]] = {
     "state": BoardState,
@@ -23,6 +24,7 @@ _CONTENTS: dict[str, type[Content]] = {
     "jobs": JobStatus,
     "results": Result,
     "log": LogLine,
+    "telemetry": Telemetry,
     "events": EventBatch,
 }
 
@@ -30,7 +32,7 @@ _CONTENTS: dict[str, type[Content]] = {
 class Update(msgspec.Struct, kw_only=True, frozen=True):
     bridge: str
     board: str | None  # None for the bridge's own state
-    kind: str  # the topic's name: state, replies, jobs, results, log or events
+    kind: str  # the topic's name: state, replies, jobs, results, log, telemetry or events
     content: Content
     dropped: int = 0  # updates lost just before this one, because the reader was too slow
 
@@ -62,7 +64,9 @@ async def updates(
     session.listeners.append(hear)
     bridge, board = address or (ANY, ANY)
     topics = Topics(bridge, settings.prefix).board(board)
-    await session.subscribe(topics.reply(ANY), topics.job(ANY), topics.result(ANY), topics.log)
+    await session.subscribe(
+        topics.reply(ANY), topics.job(ANY), topics.result(ANY), topics.log, topics.telemetry
+    )
     await session.subscribe(topics.part(ANY, ANY))
     if samples:
         await session.subscribe(topics.events)

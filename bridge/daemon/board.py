@@ -3,20 +3,21 @@
 import asyncio
 import logging
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from bridge.analysis.selection import default_events
 from bridge.daemon.line import Line
 from bridge.daemon.publisher import Publisher
+from bridge.formats.annotations import Annotations
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.errors import Problem
 from bridge.model.result import LogLevel, LogLine
 from bridge.model.samples import Samples
 from bridge.model.status import DETACHED, BoardState, Latest, timestamp
+from bridge.model.telemetry import Telemetry
 from bridge.mqtt.topics import BoardTopics
-
-if TYPE_CHECKING:
-    from bridge.formats.tflite_model import Model
 
 _WAITING_PRINTOUTS = 32
 _LEVELS = {"verbose": logging.DEBUG, "warning": logging.WARNING, "error": logging.ERROR}
@@ -30,7 +31,7 @@ class Printout(NamedTuple):
     """A table that the board printed by itself."""
 
     samples: Samples
-    model: "Model | None"
+    known: Annotations
 
 
 class Board:
@@ -157,11 +158,14 @@ class Board:
         subject = f"{self.name}, job {job}" if job else self.name
         log.log(_LEVELS.get(level, logging.INFO), "%s: %s", subject, message)
 
-    def printed(self, text: str) -> None:
-        """A line from the application's printf."""
+    def printed(self, text: str, level: LogLevel = "info") -> None:
+        """A line from the application's printf, or its log call."""
         now = timestamp(time.time())
-        line = LogLine(time=now, level="info", message=text, job=self.running, source="board")
+        line = LogLine(time=now, level=level, message=text, job=self.running, source="board")
         self._publisher.send(self.topics.log, line, bulk=True)
+
+    def reported(self, report: Telemetry) -> None:
+        self._publisher.keep(self.topics.telemetry, replace(report, job=self.running))
 
     def printed_table(self, printout: Printout) -> None:
         if self.printouts.full():

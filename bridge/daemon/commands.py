@@ -16,7 +16,19 @@ from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.replay import Replayer
 from bridge.daemon.store import Store
-from bridge.model.commands import Cancel, Command, Configure, Control, Fetch, Job, ListJobs, Profile
+from bridge.model.commands import (
+    Cancel,
+    Command,
+    Configure,
+    Control,
+    Fetch,
+    Job,
+    ListJobs,
+    Profile,
+    Start,
+    Steer,
+    Stop,
+)
 from bridge.model.errors import Problem, UsageError, did_you_mean
 from bridge.model.parsing import id_in, new_id, parse_command
 from bridge.model.status import JobStatus, Reply
@@ -98,6 +110,8 @@ class Commands:
             case Fetch():
                 _require_kept(await self._require_job(board, command.job))
                 self._repeat(queue, command.job, reply, events=command.events)
+            case Steer():
+                self._reply(board, replace(reply, job=await self._steer(queue, command)))
             case Control():
                 self._controls.start(queue.board, command, reply, partial(self._reply, board))
             case ListJobs():
@@ -124,13 +138,29 @@ class Commands:
             return
         if board.online and board.identity:
             check_job(job, board.identity)
-        if isinstance(job, Configure | Profile) and job.events is not None:
+        if isinstance(job, Configure | Profile | Start) and job.events is not None:
             events = resolve_events(job.events)
             if board.online and board.identity:
                 check_events(events, board.identity)
         ticket = await queue.accept(reply.id, job)
         self._reply(board.name, reply)
         queue.announce(ticket)
+
+    async def _steer(self, queue: JobQueue, command: Steer) -> str:
+        job_id = command.job or queue.board.running
+        ticket = queue.ticket(job_id) if job_id else None
+        if ticket and isinstance(ticket.job, Start):
+            if isinstance(command, Stop):
+                ticket.remote.stopped = True
+            else:
+                ticket.remote.clear()
+            return ticket.id
+        ended = await self._require_job(queue.board.name, command.job) if command.job else None
+        if isinstance(command, Stop) and ended and ended.command == Start.name:
+            return ended.id
+        raise UsageError(
+            "not_recording", f"The board {queue.board.name} is not recording. `start` begins that."
+        )
 
     def _repeat(self, queue: JobQueue, job_id: str, reply: Reply, *, events: bool = False) -> None:
         """Replies, then says again how the job stands."""

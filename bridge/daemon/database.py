@@ -45,6 +45,11 @@ CREATE TABLE results (
     document BLOB NOT NULL,                 -- JSON, as on the topic
     samples BLOB NOT NULL                   -- see sample_blob.py
 );
+CREATE TABLE telemetry (                    -- only what the broker has yet to take
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    topic TEXT NOT NULL,
+    payload BLOB NOT NULL
+);
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
 """

@@ -12,6 +12,7 @@ from bridge.conclude import Measurement
 from bridge.daemon.board import Board
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.store import Store, StoredJob, latest_of
+from bridge.drivers.base import Remote
 from bridge.model import limits
 from bridge.model.commands import Job, Profile
 from bridge.model.errors import JobError, Problem, Unavailable, UsageError
@@ -33,6 +34,7 @@ class Ticket:
     deadline: float  # by time.monotonic, as is `queued_at`
     queued_at: float = field(default_factory=time.monotonic)
     cancelled: asyncio.Event = field(default_factory=asyncio.Event)
+    remote: Remote = field(default_factory=Remote)
     ending: bool = False  # its outcome is decided, and being stored
 
     @property

@@ -2,25 +2,21 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from bridge.daemon.config import Timing
 from bridge.daemon.race import race
 from bridge.drivers.base import Driver
+from bridge.formats.annotations import Annotations
 from bridge.model.board import Identity
 from bridge.model.errors import BridgeError, Problem, Unavailable
-
-if TYPE_CHECKING:
-    from bridge.formats.tflite_model import Model
 
 T = TypeVar("T")
 
 
 class Line:
-    def __init__(
-        self, port: str, driver: Driver, identity: Identity, model: "Model | None"
-    ) -> None:
-        self.model = model
+    def __init__(self, port: str, driver: Driver, identity: Identity, known: Annotations) -> None:
+        self.known = known
         self.port = port
         self.identity = identity
         self.on_identity: Callable[[], None] = lambda: None

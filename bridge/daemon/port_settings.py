@@ -3,20 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
+from bridge.formats.annotations import read_annotations
 from bridge.links.discovery import FoundPort, canonical, find_ports
 from bridge.model import limits
 from bridge.model.board import Protocol
 from bridge.model.errors import UsageError
 from bridge.model.parsing import convert
-
-if TYPE_CHECKING:
-    from bridge.formats.tflite_model import Model
 
 DEFAULT_BAUD = 115_200
 
@@ -33,13 +31,7 @@ class PortSettings(msgspec.Struct, kw_only=True, frozen=True):
     reset_timeout_s: Seconds = 20
     protocol: Protocol = "agent"
     model: _Text | None = None  # a .tflite file
-
-    def read_model(self) -> "Model | None":
-        if self.model is None:
-            return None
-        from bridge.formats import tflite_model  # large, and most benches do not need it
-
-        return tflite_model.read(Path(self.model))
+    symbols: _Text | None = None  # a JSON file
 
 
 class BoardConfig(PortSettings, frozen=True):
@@ -106,17 +98,16 @@ def read_rule(number: int, table: dict[str, object], folder: Path) -> DiscoveryR
 
 def _read(table: dict[str, object], kind: type[S], within: str, folder: Path) -> S:
     settings = convert(table, kind, noun="key", within=within)
-    if settings.model is None:
-        if settings.protocol == "validator":
-            raise _bad(
-                f"The key `{within}model` is required: this firmware needs its tensor sizes."
-            )
-        return settings
-    settings = replace(settings, model=str(folder / Path(settings.model).expanduser()))
-    try:
-        settings.read_model()
-    except UsageError as error:
-        raise _bad(f"The key `{within}model` is wrong. {error}") from None
+    if settings.model is None and settings.protocol == "validator":
+        raise _bad(f"The key `{within}model` is required: this firmware needs its tensor sizes.")
+    for key in ("model", "symbols"):
+        if name := getattr(settings, key):
+            file = {key: str(folder / Path(name).expanduser())}
+            try:
+                read_annotations(file.get("model"), file.get("symbols"))
+            except UsageError as error:
+                raise _bad(f"The key `{within}{key}` is wrong. {error}") from None
+            settings = replace(settings, **file)
     return settings
 
 

@@ -41,6 +41,7 @@ class Publisher:
         self._live: deque[Message] = deque()
         self._live_bytes = 0
         self._outbox_due = False
+        self._telemetry_due = False
         self._repeats: dict[tuple[str, str], JobStatus] = {}  # that the outbox had no room for
         self._refused: set[tuple[str, str, int]] = set()  # outbox items, on this connection
         self._reported: set[str] = set()  # codes of refusals, on this connection
@@ -85,6 +86,19 @@ class Publisher:
         self._live_bytes += _cost(message)
         self._work.set()
 
+    def keep(self, topic: str, content: Struct) -> None:
+        """Like `send`, but it waits on disk while the broker is away."""
+        if not self._store.telemetry.put(topic, json.encode(content)):
+            self._count_drops(1)
+
+    async def store_telemetry(self) -> NoReturn:
+        def stored(dropped: int) -> None:
+            self._count_drops(dropped)
+            self._telemetry_due = True
+            self._work.set()
+
+        await self._store.telemetry.run(stored)
+
     async def wait_for_room(self) -> None:
         """For a sender of bulk messages that can wait, and would rather not lose any."""
         while self._live_bytes > LIVE_BYTES // 8:
@@ -124,6 +138,7 @@ class Publisher:
         self._changed = dict.fromkeys(self._retained)
         self._refused.clear()
         self._reported.clear()
+        self._telemetry_due = True
         self.outbox_changed()
         while self._work.is_set() or not self._closing:
             await self._work.wait()
@@ -131,6 +146,7 @@ class Publisher:
             outcomes = await self._read_outbox()
             await self._send_retained(connection)
             await self._send_live(connection)
+            await self._send_telemetry(connection)
             for item in outcomes:
                 await self._send_outcome(connection, item)
             repeats, self._repeats = self._repeats, {}
@@ -174,6 +190,16 @@ class Publisher:
             status = replace(status, result=None, error=_undelivered(refusal))
         outcome = Message(topics.job(status.id), json.encode(status))
         return await self._publish(connection, outcome) or refusal
+
+    async def _send_telemetry(self, connection: Connection) -> None:
+        due, self._telemetry_due = self._telemetry_due, False
+        last, batch = await self._store.telemetry.oldest() if due else (0, [])
+        if batch:
+            self._count_drops(await self._publish_all(connection, batch))
+            with suppress(Unavailable):  # a full disk: they go again with the next
+                await self._store.telemetry.remove(last)
+                self._telemetry_due = True
+                self._work.set()
 
     async def _send_outcome(self, connection: Connection, item: Unpublished) -> None:
         status = replace(item.status, replayed=item.wanted > 1)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from typing import NoReturn
 
-from bridge.daemon.board import Board, Printout
+from bridge.daemon.board import Board
 from bridge.daemon.config import Config, Timing
 from bridge.daemon.crew import Crew
 from bridge.daemon.line import Line
@@ -62,7 +62,7 @@ class Rack:
         self._scanned.clear()
         await self._scanned.wait()
 
-    async def seat(self, station: Station, line: Line) -> None:
+    async def seat(self, station: Station, line: Line) -> Board:
         async with self._changing:
             uid, name = line.identity.uid, self._name_for(station, line)
             for former in [n for n, its in self._names.uids.items() if its == uid and n != name]:
@@ -76,6 +76,7 @@ class Rack:
         home = self.roster.board(station.home)
         if home and home is not board:
             home.missed(station.port, _other_chip(station, home.name))
+        return board
 
     def vacate(self, station: Station, problem: Problem) -> None:
         if station.line and station.seated and (guest := self.roster.board(station.guest)):
@@ -92,10 +93,6 @@ class Rack:
     def printed(self, station: Station, text: str) -> None:
         if board := self.roster.board(station.guest if station.seated else station.home):
             board.printed(text)
-
-    def printed_table(self, station: Station, printout: Printout) -> None:
-        if board := self.roster.board(station.guest or station.home):
-            board.printed_table(printout)
 
     async def reboot(self, station: Station) -> None:
         """For a driver that needs a fresh boot, and keeps its link through it."""

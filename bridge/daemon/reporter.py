@@ -66,6 +66,7 @@ class Reporter(Observer):
     def __init__(self, queue: JobQueue, ticket: Ticket, events: EventStream) -> None:
         self._queue = queue
         self._ticket = ticket
+        self.remote = ticket.remote
         self._events = events
         self._next_progress = 0.0
 

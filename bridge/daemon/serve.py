@@ -94,6 +94,7 @@ async def _serve(config: Config, database: Database, broker: Broker, reloads: Re
                 controls.crew.watch(),
                 replayer.run(),
                 publisher.count_outbox(),
+                publisher.store_telemetry(),
                 rack.run(),
                 _apply(reloads, rack),
                 service.feed_watchdog(commands.ping, rack.ping, database.ping),

@@ -2,22 +2,26 @@
 
 import asyncio
 import time
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn, Protocol
 
-from bridge.daemon.board import Printout
+from bridge.daemon.board import Board, Printout
 from bridge.daemon.config import Timing
 from bridge.daemon.failures import problem_of
 from bridge.daemon.line import Line
 from bridge.daemon.port_settings import PortSettings
 from bridge.daemon.race import race
 from bridge.drivers.connect import Firmware, connect
+from bridge.formats.annotations import read_annotations
 from bridge.links.discovery import FoundPort
 from bridge.model.board import LinkErrors
 from bridge.model.errors import Problem, Unavailable
 
 FIRST_ANSWER_S = 2.0
+_EARLY_NEWS = 512
 AUTOMATIC_RESETS = 3  # in a row, with no answer in between
 
 
@@ -27,13 +31,11 @@ class Owner(Protocol):
     @property
     def timing(self) -> Timing: ...
 
-    async def seat(self, station: "Station", line: Line) -> None: ...
+    async def seat(self, station: "Station", line: Line) -> Board: ...
 
     def vacate(self, station: "Station", problem: Problem) -> None: ...
 
     def printed(self, station: "Station", text: str) -> None: ...
-
-    def printed_table(self, station: "Station", printout: Printout) -> None: ...
 
     async def reboot(self, station: "Station") -> None: ...
 
@@ -52,6 +54,8 @@ class Station:
         self.seated = False  # whether `guest` has `line`
         self.errors = LinkErrors()
         self._owner = owner
+        self._board: Board | None = None
+        self._early: deque[Callable[[Board], None]] = deque(maxlen=_EARLY_NEWS)
         self._resets = 0
         self._interruption: Problem | None = None
         self._interrupted = asyncio.Event()
@@ -92,7 +96,8 @@ class Station:
                     self._resets += 1
                     await self._owner.recover(self)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._interrupted.wait(), wait_s)
+                async with asyncio.timeout(wait_s):
+                    await self._interrupted.wait()
 
     async def _attend_once(self) -> Problem:
         problem = Problem("port_closed", f"The bridge no longer serves {self.port}.")
@@ -108,27 +113,44 @@ class Station:
             if self.line:
                 self.line.close(problem)
             self._owner.vacate(self, problem)
-            self.line, self.seated = None, False
+            self.line, self.seated, self._board = None, False, None
             self._closed.set()
         return problem
 
     async def _attend(self) -> NoReturn:
         owner, settings = self._owner, self.settings
-        model = await asyncio.to_thread(settings.read_model)  # it may have changed with a flash
+        # Read each time, since the files may have changed along with the firmware.
+        known = await asyncio.to_thread(read_annotations, settings.model, settings.symbols)
+        self._early.clear()
         firmware = Firmware(
             protocol=settings.protocol,
-            model=model,
+            model=known.model,
+            symbols=known.symbols,
             reset=partial(owner.reboot, self) if settings.reset else None,
-            on_samples=lambda samples: owner.printed_table(self, Printout(samples, model)),
+            on_samples=lambda samples: self._tell(
+                lambda board: board.printed_table(Printout(samples, known))
+            ),
+            on_telemetry=lambda report: self._tell(lambda board: board.reported(report)),
+            on_log=lambda level, text: self._tell(lambda board: board.printed(text, level)),
         )
         on_line = partial(owner.printed, self)
         async with connect(self.port, settings.baud, self.errors, on_line, firmware) as driver:
             identity = await driver.identify(owner.timing.patience_s)
-            line = self.line = Line(self.port, driver, identity, model)
+            line = self.line = Line(self.port, driver, identity, known)
             self._resets = 0
-            await owner.seat(self, line)
+            self._board = await owner.seat(self, line)
+            while self._early:
+                self._early.popleft()(self._board)
             await line.keep(owner.timing)
         raise AssertionError("unreachable")
+
+    def _tell(self, news: Callable[[Board], None]) -> None:
+        """A board reports its settings before we know its name."""
+        if self._board:
+            news(self._board)
+        else:
+            self.errors.lost_reports += len(self._early) == _EARLY_NEWS
+            self._early.append(news)
 
     async def _wait_interrupted(self) -> NoReturn:
         await self._interrupted.wait()

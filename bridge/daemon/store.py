@@ -10,6 +10,7 @@ from bridge.conclude import Measurement
 from bridge.daemon.database import Database
 from bridge.daemon.eviction import make_room, require_room
 from bridge.daemon.sample_blob import pack_samples, unpack_samples
+from bridge.daemon.telemetry_outbox import TelemetryOutbox
 from bridge.model.commands import COMMANDS, Job
 from bridge.model.result import Result
 from bridge.model.samples import Samples
@@ -46,6 +47,7 @@ class Store:
     def __init__(self, database: Database, cap_bytes: int) -> None:
         self._database = database
         self._cap_bytes = cap_bytes
+        self.telemetry = TelemetryOutbox(database)
 
     async def accept(self, board: str, job: Job, status: JobStatus, accepted: float) -> None:
         def work(db: Connection) -> None:

@@ -12,6 +12,7 @@ from bridge.daemon.failures import problem_of
 from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.reporter import EventStream
+from bridge.formats.annotations import NOTHING_KNOWN
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
 
@@ -36,11 +37,13 @@ async def publish_printouts(queue: JobQueue, publisher: Publisher) -> NoReturn:
 
 
 def _conclude(printout: Printout, board: str) -> Measurement:
-    samples, model = printout
+    samples, known = printout
     assert samples.source
     occasion = Occasion("profile", "board", board)
     try:
-        return conclude(samples, samples.source, model, occasion)
+        return conclude(samples, samples.source, known, occasion)
     except UsageError as error:  # nobody can ask for this table again, so keep it
         findings = [*samples.findings, Finding(error.code, "warning", error.message)]
-        return conclude(replace(samples, findings=findings), samples.source, None, occasion)
+        return conclude(
+            replace(samples, findings=findings), samples.source, NOTHING_KNOWN, occasion
+        )

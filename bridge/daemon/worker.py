@@ -1,5 +1,7 @@
 """Runs one board's jobs, one at a time, on whichever line leads to its chip."""
 
+import asyncio
+import time
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -19,8 +21,10 @@ from bridge.daemon.station import Owner
 from bridge.daemon.unasked import publish_printouts
 from bridge.drivers.base import Driver
 from bridge.measure import Measured, measure
-from bridge.model.commands import Configure, Measure
+from bridge.model.commands import Configure, Yielding
 from bridge.model.errors import BridgeError
+
+_LAST_MOMENT_S = 15.0
 
 
 class Worker:
@@ -70,13 +74,19 @@ class Worker:
             events = resolve_events(job.events)
             check_events(events, identity)
             return [event.name for event in events]
-        assert isinstance(job, Measure)
+        assert isinstance(job, Yielding)
         stream = EventStream(board, self._publisher, ticket.id, identity)
         reporter = Reporter(self._queue, ticket, stream)
+        # A recording that runs out of time ends with what it has, rather than failing.
+        margin_s = min(_LAST_MOMENT_S, job.timeout_s / 4)
+        last_moment = asyncio.get_running_loop().call_later(
+            ticket.deadline - time.monotonic() - margin_s, setattr, ticket.remote, "stopped", True
+        )
         try:
-            measured = Measured(board.name, identity, board.selection, line.model)
+            measured = Measured(board.name, identity, board.selection, line.known)
             result, samples = await measure(job, measured, driver, reporter)
         finally:
+            last_moment.cancel()
             stream.flush()
         destinations = [board.topics.result(ticket.id)]
         return Measurement(replace(result, destinations=destinations), samples)

@@ -77,7 +77,9 @@ async def test_the_documented_examples(tmp_path):
         for example in re.findall(r"^mosquitto_pub .*", page, re.MULTILINE):
             assert await (await start(bench.broker, *shlex.split(example))).wait() == 0
             reply = await client.next("kws/replies/")
-            if reply["status"] == "accepted":
+            if reply["command"] == "start":
+                assert reply["status"] == "accepted"  # it runs until the example of `stop`
+            elif reply["status"] == "accepted":
                 assert (await client.outcome(reply["id"]))["status"] == "done"
             elif reply["command"] in NEED_SET_UP:
                 assert reply["error"]["code"] == NEED_SET_UP[reply["command"]]

@@ -57,7 +57,9 @@ SAVED_AGAIN = {
     "semicolons and dots": as_csv([HEADER, *grouped(".")], delimiter=";"),
     "grouping commas": "\ufeff" + as_csv([HEADER, *grouped(",")]),
     "tabs and spaces": as_csv([HEADER, *grouped("\u202f")], delimiter="\t", lineterminator="\r"),
-    "title, gaps, total": as_csv([["KWS"], [], HEADER, ROWS[0], [""] * 5, *ROWS[1:], ["", "Total", 9]]),
+    "title, gaps, total": as_csv(
+        [["KWS"], [], HEADER, ROWS[0], [""] * 5, *ROWS[1:], ["", "Total", 9]]
+    ),
     "sorted, lower case": as_csv([[name.lower() for name in HEADER], *ROWS[::-1]]),
     "columns moved": as_csv([row[::-1] for row in (HEADER, *ROWS)]),
     "header on each page": as_csv([HEADER, *ROWS[:2], HEADER, ROWS[2]]),
@@ -70,7 +72,13 @@ SAVED_AGAIN = {
 def test_a_file_saved_again_reads_the_same(imported, how):
     result = imported(SAVED_AGAIN[how])
     assert [
-        [each["index"], each["tag"], each["elapsed_us"], each["estimated_macs"], *each["counters"].values()]
+        [
+            each["index"],
+            each["tag"],
+            each["elapsed_us"],
+            each["estimated_macs"],
+            *each["counters"].values(),
+        ]
         for each in result["layers"]
     ] == ROWS
     assert (result["total"]["elapsed_us"], result["layers"][0]["spread"]) == (1585, None)
@@ -115,7 +123,9 @@ def test_a_sidecar_dump_with_events_from_a_pmu_profile(imported, tmp_path):
     sidecar["has_estimated_macs"], sidecar["number_of_layers"] = True, 2
     assert codes(imported(sidecar.tobytes())) == {"assumed_events", "later_inferences"}
     profile = tmp_path / "my profile.yaml"
-    profile.write_text("PMU_EVENT1:\n  name: ARM_PMU_STALL\n  size: 32\nPMU_EVENT0:\n  name: ld_retired\n")
+    profile.write_text(
+        "PMU_EVENT1:\n  name: ARM_PMU_STALL\n  size: 32\nPMU_EVENT0:\n  name: ld_retired\n"
+    )
     result = imported(sidecar.tobytes(), "-e", profile)
     assert [layer["counters"] for layer in result["layers"]] == [
         {"ARM_PMU_LD_RETIRED": 1, "ARM_PMU_STALL": 2},
@@ -128,7 +138,11 @@ def test_a_dump_of_records_shows_which_core_made_it(imported, cycles, counters):
     records = np.zeros(5, mirrors.dtype_of(mirrors.EVENT_STATS["m4"]))
     records[0] = ((9, 5, 4, 4, 8000, 4, 3, 4), (cycles, 0, 0, 0, 0, 0), 64, 10, b"ADD\0junk")
     (layer,) = imported(records.tobytes())["layers"]
-    assert (layer["tag"], layer["cycles"], len(layer["counters"])) == ("ADD", cycles or None, counters)
+    assert (layer["tag"], layer["cycles"], len(layer["counters"])) == (
+        "ADD",
+        cycles or None,
+        counters,
+    )
 
 
 def test_the_model_says_which_rows_are_inside_call_once(imported, tmp_path):
@@ -154,7 +168,9 @@ def published(path):
         header, *rows = csv.reader(path.read_text().splitlines())
     else:
         header, _, *rows = (line.strip("| ").split("|") for line in path.read_text().splitlines())
-    return [{k.strip('" '): str(v).strip() for k, v in zip(header, row, strict=True)} for row in rows]
+    return [
+        {k.strip('" '): str(v).strip() for k, v in zip(header, row, strict=True)} for row in rows
+    ]
 
 
 @pytest.mark.parametrize(
@@ -193,8 +209,16 @@ def test_the_model_adds_what_ambiq_published(imported, test_data, name):
 
 def test_a_result_folder(imported, test_data, tmp_path):
     (folder := tmp_path / "run").mkdir()
-    for end, name in [("2presets.csv", "profile_results.csv"), *((n, n) for n in ("summary.json", "run_metadata.json"))]:
+    for end, name in [
+        ("2presets.csv", "profile_results.csv"),
+        *((n, n) for n in ("summary.json", "run_metadata.json")),
+    ]:
         shutil.copy(test_data / f"captures/hpx-apollo510-kws-rt-{end}", folder / name)
     result = imported(folder)
-    assert (result["board"]["chip"], result["board"]["properties"]["runtime"]) == ("apollo510", "helia-rt")
-    assert result["total"]["cycles"] == pytest.approx(json.loads((folder / "summary.json").read_text())["total_cycles"])
+    assert (result["board"]["chip"], result["board"]["properties"]["runtime"]) == (
+        "apollo510",
+        "helia-rt",
+    )
+    assert result["total"]["cycles"] == pytest.approx(
+        json.loads((folder / "summary.json").read_text())["total_cycles"]
+    )

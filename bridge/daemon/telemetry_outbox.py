@@ -1,0 +1,68 @@
+"""Telemetry on its way to the broker. It waits in the store, like outcomes."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from sqlite3 import Connection
+from typing import NoReturn
+
+from bridge.daemon.database import Database
+from bridge.model.errors import Unavailable
+from bridge.mqtt.connection import Message
+
+WAITING_REPORTS = 100_000  # on disk; past it the oldest are dropped
+_UNSTORED_REPORTS = 10_000
+_BATCH = 256
+
+log = logging.getLogger(__name__)
+
+
+class TelemetryOutbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._unstored: list[tuple[str, bytes]] = []
+        self._arrived = asyncio.Event()
+
+    def put(self, topic: str, payload: bytes) -> bool:
+        """False if it is dropped."""
+        if len(self._unstored) >= _UNSTORED_REPORTS:
+            return False
+        self._unstored.append((topic, payload))
+        self._arrived.set()
+        return True
+
+    async def run(self, on_stored: Callable[[int], None]) -> NoReturn:
+        """Tells `on_stored` after each commit how many reports that dropped."""
+        try:
+            while True:
+                await self._arrived.wait()
+                self._arrived.clear()
+                on_stored(await self._store())
+        finally:
+            on_stored(await self._store())
+
+    async def oldest(self) -> tuple[int, list[Message]]:
+        """A batch, and the number to give `remove` once it has been sent."""
+        query = f"SELECT number, topic, payload FROM telemetry ORDER BY number LIMIT {_BATCH}"
+        rows = await self._database.transact(lambda db: db.execute(query).fetchall())
+        return rows[-1][0] if rows else 0, [Message(topic, payload) for _, topic, payload in rows]
+
+    async def remove(self, up_to: int) -> None:
+        statement = "DELETE FROM telemetry WHERE number <= ?"
+        await self._database.transact(lambda db: db.execute(statement, (up_to,)))
+
+    async def _store(self) -> int:
+        reports, self._unstored = self._unstored, []
+
+        def work(db: Connection) -> int:
+            db.executemany("INSERT INTO telemetry (topic, payload) VALUES (?, ?)", reports)
+            return db.execute(
+                "DELETE FROM telemetry WHERE number <= (SELECT max(number) FROM telemetry) - ?",
+                (WAITING_REPORTS,),
+            ).rowcount
+
+        try:
+            return await self._database.transact(work) if reports else 0
+        except Unavailable as error:
+            log.error("%s", error)
+            return len(reports)
