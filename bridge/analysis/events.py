@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bridge.analysis.inference import is_timed
 from bridge.analysis.screening import screen
 from bridge.analysis.statistics import microseconds
 from bridge.analysis.tree import Walker
 from bridge.model.samples import CYCLES, ELAPSED, START, Snapshot
-from firmware_protocol.layers import Layout
+from firmware_protocol.layers import Kind, Layout
 
 
 def layer_events(
@@ -38,7 +39,14 @@ def layer_events(
         "cycles": values.pop(CYCLES, nothing),
         **values,
     }
-    return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+    if (whole := snapshot.elapsed) is not None:
+        timed = tick_hz and is_timed([whole])
+        fields["inference_us"] = [microseconds(whole, tick_hz) if timed else None] * len(nothing)
+    events = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+    for event, place in zip(events, snapshot.layout, strict=True):
+        if place.kind != Kind.OPERATOR:
+            event["kind"] = "span" if place.kind == Kind.SPAN else "delegate"
+    return events
 
 
 @lru_cache(maxsize=16)

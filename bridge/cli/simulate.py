@@ -24,6 +24,12 @@ def simulate(
     realtime: Annotated[
         bool, typer.Option("--realtime", help="Let inferences take their simulated time.")
     ] = False,
+    telemetry: Annotated[
+        bool, typer.Option("--telemetry", help="Report telemetry and log with every inference.")
+    ] = False,
+    delegate: Annotated[
+        bool, typer.Option("--delegate", help="Add events that a delegate timed.")
+    ] = False,
     fault: Annotated[
         list[str] | None,
         typer.Option(
@@ -46,6 +52,8 @@ def simulate(
         jitter=jitter,
         baud=baud,
         realtime=realtime,
+        telemetry=telemetry,
+        delegate=delegate,
         faults=parse_faults(fault or ()),
     )
     asyncio.run(_serve(link, settings))

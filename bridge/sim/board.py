@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from bridge.sim.agent import Agent
-from bridge.sim.chip import Chip, Measured
+from bridge.sim.chip import Chip, Measured, OwnInference
 from bridge.sim.line import Line
 from bridge.sim.settings import Settings
 
 DEFAULTS = Settings()
+BITS_PER_BYTE = 10  # with start and stop bits
 
 
 class Board:
@@ -19,17 +20,29 @@ class Board:
         self._agent: Agent | None = Agent(self._chip)  # None while it hangs
         self._reset_after = settings.faults.reset_after
         self._hang_after = settings.faults.hang_after
+        self._unsent = b""  # of a recorded inference
 
     @property
     def busy(self) -> bool:
         """Whether `step` has an inference to run."""
         return self._agent is not None and self._agent.busy
 
+    @property
+    def recording(self) -> bool:
+        """Whether that inference is the application's own."""
+        return self._agent is not None and self._agent.recording
+
+    @property
+    def paused(self) -> bool:
+        """Whether an inference waits at a tensor for the host."""
+        return self._agent is not None and self._agent.paused
+
     def receive(self, data: bytes) -> bytes:
         requests = self._line.to_board(data)
         agent = self._agent
         replies = [reply for each in requests for reply in agent.answer(each)] if agent else []
-        return self._line.echo(data) + self._line.to_host(replies)
+        unsent, self._unsent = self._unsent, b""
+        return unsent + self._line.echo(data) + self._line.to_host(replies)
 
     def step(self) -> bytes:
         """Runs one inference and returns what the board then sends."""
@@ -42,11 +55,29 @@ class Board:
         if self.inferences == self._hang_after:
             self._hang_after = self._agent = None
             return b""
-        return self._line.to_host(self._agent.step())
+        if self._unsent:
+            self._agent.drop()
+        else:
+            self._unsent = self._line.to_host(self._agent.step())
+        room = len(self._unsent)
+        if self.recording and self.settings.baud:  # the link has only the pause before the next
+            room = max(int(self.settings.baud / BITS_PER_BYTE * self.settings.pause_ms / 1000), 1)
+        sent, self._unsent = self._unsent[:room], self._unsent[room:]
+        return sent
+
+    def give_up(self) -> bytes:
+        """Ends a pause at a tensor: the host has been silent for too long."""
+        return self._line.to_host([self._agent.stop()]) if self._agent and self.paused else b""
+
+    def log(self, level: int, text: str) -> None:
+        """The application's log call. The line leaves after the next request or inference."""
+        if self._agent:
+            self._agent.reports.log(level, text)
 
     def reset(self) -> None:
         """Reboots, silently: the session and its snapshots are gone."""
         self._chip.since_boot = 0
+        self._unsent = b""
         self._agent = Agent(self._chip)
 
     @property
@@ -63,6 +94,11 @@ class Board:
     def history(self) -> Sequence[Measured]:
         """The latest measured snapshots, oldest first, earlier boots included."""
         return self._chip.history
+
+    @property
+    def own_inferences(self) -> Sequence[OwnInference]:
+        """The latest that the application ran during recordings, oldest first."""
+        return self._chip.own_inferences
 
     def counted(self, event_name: str) -> list[int]:
         """An event's or "cycles"' count in each layer event of the latest inference.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bridge.sim import costs, network
 from bridge.sim.settings import Settings
 from firmware_protocol import catalogue, packing
+from firmware_protocol.layers import Kind
 from firmware_protocol.messages import MAX_COUNTERS, CounterKind, RunFlag
 
 TICK_HZ = 1_000_000
@@ -18,6 +19,8 @@ _INVOKE_CYCLES = 400  # before the first layer
 _INTERRUPT_PERIOD = 25_000
 _HANDLER_INSTRUCTIONS = 600
 _HISTORY_ROWS = 250_000  # 12 MB
+_SLOW_EVERY = 16  # of the application's own inferences
+_OWN_HISTORY = 100_000
 
 Column = NDArray[np.int64]
 
@@ -56,11 +59,19 @@ class Measured(NamedTuple):
     events: tuple[int, ...]  # the ids behind its counter columns
 
 
+class OwnInference(NamedTuple):
+    """One that the application ran during a recording."""
+
+    number: int
+    elapsed_us: int
+    dropped: bool
+
+
 class _Trace:
     """The noise-free counts of one path through the model."""
 
     def __init__(self, settings: Settings, path: network.Path, interrupted: bool) -> None:
-        steps = network.trace(settings, path)
+        steps = self.steps = network.trace(settings, path)
         operators = list(dict.fromkeys(step.operator for step in steps))
         self._counts = [_cost(settings, operator, interrupted) for operator in operators]
         self._which = np.array([operators.index(step.operator) for step in steps])
@@ -68,6 +79,7 @@ class _Trace:
         self.exact = np.array(
             [bool(settings.faults.long_layer) and step.operator == network.STEM for step in steps]
         )
+        self.delegated = np.array([place.kind == Kind.DELEGATE for place in self.layout])
         top = np.array([place.depth == 0 for place in self.layout])
         self.hooks_before = np.cumsum(top)
         # Subgraphs nest one deep: a top-level row covers every row up to the next such row.
@@ -109,6 +121,8 @@ class Chip:
         self.since_boot = 0
         self.seconds = 0.0  # how long the latest inference took
         self.history: deque[Measured] = deque(maxlen=min(_HISTORY_ROWS // settings.layers, 2000))
+        self.own_inferences: deque[OwnInference] = deque(maxlen=_OWN_HISTORY)
+        self._own = 0
         self._random = np.random.default_rng(settings.seed)
         self._traces: dict[tuple[network.Path, bool], _Trace] = {}
         self._latest = self._trace(Selection())
@@ -126,7 +140,14 @@ class Chip:
             raise KeyError(f"an {self.settings.chip} has no event {event!r}")
         return list(self._latest.with_children(self._latest.own(name)).tolist())
 
-    def invoke(self, selection: Selection, run: int, inference: int) -> tuple[int, packing.Held]:
+    @property
+    def steps(self) -> list[network.Step]:
+        """The way that the latest inference took, or would have taken had it not failed."""
+        return self._latest.steps
+
+    def invoke(
+        self, selection: Selection, run: int, inference: int, *, dropped: bool = False
+    ) -> tuple[int, packing.Held]:
         """Runs the model once; returns its status and snapshot. A warm-up is inference 0."""
         faults = self.settings.faults
         trace = self._latest = self._trace(selection)
@@ -138,15 +159,18 @@ class Chip:
 
         hooked = not (faults.no_hooks or selection.flags & RunFlag.HOOKS_OFF)
         waits = self._waits(trace)
+        own = bool(selection.flags & RunFlag.RECORD)
+        self._own += own
+        if own and self._own % _SLOW_EVERY == 0:  # as if a DMA transfer had the bus
+            waits += trace.own(costs.CYCLES) * self._random.integers(25, 75) // 100 * ~trace.exact
         cycles = trace.own(costs.CYCLES) + waits
         starts = _INVOKE_CYCLES + np.cumsum(cycles) - cycles
         starts += trace.hooks_before * _HOOK_CYCLES * hooked
-        end = starts[-1:] + cycles[-1:]
+        ran = max(len(starts) // 2, 1) if failed else len(starts)
+        end = (starts + cycles)[ran - 1 : ran]
         self.seconds = int(end[0]) / self.part.clock_hz
 
-        seen = len(trace.layout) if hooked else 0
-        if failed:
-            seen //= 2
+        seen = ran if hooked else 0
         kept = min(seen, self.settings.capacity)
         held = packing.Held(
             inference=inference,
@@ -157,14 +181,17 @@ class Chip:
             layout=trace.layout[:kept],
             rows=self._rows(trace, selection, starts, waits)[:kept],
         )
-        if inference:
+        if own:
+            self.own_inferences.append(OwnInference(inference, held.elapsed, dropped))
+        if inference and not dropped:
             self.history.append(Measured(held, selection.events))
         return int(failed), held
 
     def _trace(self, selection: Selection) -> _Trace:
         masked = selection.flags & RunFlag.MASK_INTERRUPTS
         interrupted = self.settings.faults.interrupts and not masked
-        key = network.path_of(self.settings, self.since_boot), interrupted
+        own = bool(selection.flags & RunFlag.RECORD)
+        key = network.path_of(self.settings, self.since_boot, own), interrupted
         if key not in self._traces:
             self._traces[key] = _Trace(self.settings, *key)
         return self._traces[key]
@@ -204,4 +231,6 @@ class Chip:
             for column, width in bits.items():
                 rows[:, packing.OVERFLOW] |= (rows[:, column] >> width > 0) << column - 1
                 rows[:, column] %= 1 << width
+        rows[trace.delegated, packing.CYCLES :] = 0
+        rows[trace.delegated, packing.OVERFLOW] = sum(1 << column - 1 for column in bits)
         return rows.astype(np.uint32)

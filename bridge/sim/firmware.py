@@ -6,10 +6,12 @@ from typing import Any
 from bridge.sim import network
 from bridge.sim.chip import TICK_HZ, Chip
 from bridge.sim.settings import KEYWORD_SPOTTER_LAYERS, Settings
-from firmware_protocol import messages
+from firmware_protocol import messages, packing
 from firmware_protocol.messages import Capability
 
 MAX_REQUEST = 64
+_OLD = Capability.SIMULATED | Capability.MASK_INTERRUPTS
+_INSIDE = Capability.START | Capability.TELEMETRY | Capability.SYMBOLS | Capability.TENSORS
 
 Fields = dict[str, Any]
 
@@ -19,7 +21,7 @@ def identity(chip: Chip) -> Fields:
     standard = settings.layers == KEYWORD_SPOTTER_LAYERS
     return {
         "version": messages.VERSION,
-        "capabilities": Capability.SIMULATED | Capability.MASK_INTERRUPTS,
+        "capabilities": _OLD if settings.faults.old_firmware else _OLD | _INSIDE,
         "clock_hz": chip.part.clock_hz,
         "tick_hz": TICK_HZ,
         "counter_kind": chip.part.counter_kind,
@@ -43,6 +45,13 @@ def properties(settings: Settings) -> list[Fields]:
         "arena_used": str(2 * max(operator.outputs for operator in graph) + 512 * len(graph)),
     }
     return [{"key": key, "value": value} for key, value in known.items()]
+
+
+def symbols(settings: Settings) -> list[Fields]:
+    return [
+        {"operation": packing.operation_code((0, n)), "symbol": f"net/{operator.tag.lower()}_{n}"}
+        for n, operator in enumerate(network.main_graph(settings))
+    ]
 
 
 def descriptions(settings: Settings) -> list[Fields]:

@@ -4,7 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from bridge.sim.settings import Settings
-from firmware_protocol.layers import LayerDescription, Place
+from firmware_protocol.layers import Kind, LayerDescription, Place
 
 Shape = tuple[int, ...]
 
@@ -56,6 +56,7 @@ class Path(NamedTuple):
 
     initialises: bool = False
     turns: int = 0
+    own: bool = False  # the application runs it, with a span of its own
 
 
 STEM = Operator("CONV_2D", _FEATURES, (64, 10, 4, 1), window=40, depth=1, stride=2)
@@ -74,6 +75,12 @@ _CONDITION = (Operator("LESS"),)
 _BODY = (Operator("FULLY_CONNECTED", (1, 64), (64, 64), depth=64), Operator("ADD", (1, 64)))
 _THEN = (Operator("MUL", (1, 64)), Operator("ADD", (1, 64)))
 _ELSE = (Operator("RESHAPE", (1, 64)),)
+# These have no kernels of their own, so each costs what an operator of its size does.
+_FEATURE_EXTRACTION = Step(Operator("MUL", (49, 512)), Place("feature_extraction", kind=Kind.SPAN))
+_DELEGATED = (
+    Step(Operator("RESHAPE", _FEATURES), Place("npu_load", 1, Kind.DELEGATE, metadata=b"\1")),
+    Step(Operator("ADD", _FEATURES), Place("npu_conv", 1, Kind.DELEGATE, metadata=b"\2\x40")),
+)
 
 
 def _product(shape: Shape) -> str:
@@ -91,8 +98,9 @@ def main_graph(settings: Settings) -> list[Operator]:
     return operators
 
 
-def path_of(settings: Settings, since_boot: int) -> Path:
+def path_of(settings: Settings, since_boot: int, own: bool) -> Path:
     return Path(
+        own=own,
         initialises=settings.faults.call_once and since_boot == 0,
         turns=1 + since_boot % _LOOP_TURNS if settings.faults.control_flow else 0,
     )
@@ -106,10 +114,12 @@ def trace(settings: Settings, path: Path) -> list[Step]:
         + (_subgraph(3, _BODY) + _subgraph(2, _CONDITION)) * path.turns,
         "IF": _subgraph(4, _THEN) if path.turns % 2 else _subgraph(5, _ELSE),
     }
-    steps = []
+    steps = [_FEATURE_EXTRACTION] if path.own else []
     for index, operator in enumerate(main_graph(settings)):
         steps.append(Step(operator, Place(operator.tag, operation=(0, index))))
         steps += children.get(operator.tag, [])
+        if settings.delegate and operator == STEM:
+            steps += _DELEGATED
     return steps
 
 

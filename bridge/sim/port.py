@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from bridge.model.errors import UsageError
-from bridge.sim.board import DEFAULTS, Board
+from bridge.sim.board import BITS_PER_BYTE, DEFAULTS, Board
 from bridge.sim.settings import Settings
 
-_BITS_PER_BYTE = 10  # with start and stop bits
+_PAUSE_SECONDS = 5  # how long an inference waits at a tensor
 _PACING_SECONDS = 0.005
 _PATIENCE_SECONDS = 0.5  # a host that takes nothing for this long is not reading
 
@@ -82,20 +82,35 @@ class _Port:
         board = self._board
         while True:
             if not board.busy:
-                await self._until(self._loop.add_reader, self._loop.remove_reader)
+                await self._wait_for_host()
             with suppress(BlockingIOError):
                 await self._send(board.receive(os.read(self._descriptor, 4096)))
             if board.busy:
-                data = board.step()
-                await asyncio.sleep(board.inference_seconds if board.settings.realtime else 0)
-                await self._send(data)
+                await self._run_inference()
+
+    async def _wait_for_host(self) -> None:
+        try:
+            async with asyncio.timeout(_PAUSE_SECONDS if self._board.paused else None):
+                await self._until(self._loop.add_reader, self._loop.remove_reader)
+        except TimeoutError:
+            await self._send(self._board.give_up())
+
+    async def _run_inference(self) -> None:
+        board = self._board
+        own = board.recording
+        data = board.step()
+        await asyncio.sleep(board.inference_seconds if own or board.settings.realtime else 0)
+        next_at = self._loop.time() + board.settings.pause_ms / 1000
+        await self._send(data)
+        if own:
+            await asyncio.sleep(next_at - self._loop.time())
 
     async def _send(self, data: bytes) -> None:
         baud = self._board.settings.baud
         if baud is None:
             await self._write(data)
             return
-        rate = baud / _BITS_PER_BYTE
+        rate = baud / BITS_PER_BYTE
         size = max(int(rate * _PACING_SECONDS), 1)
         due = self._loop.time()
         for at in range(0, len(data), size):

@@ -48,6 +48,8 @@ class Faults:
     model_mismatch: bool = False
     call_once: bool = False
     control_flow: bool = False
+    wrong_layer: int | None = None  # the main graph's operator whose kernel computes wrongly
+    old_firmware: bool = False
 
     def __post_init__(self) -> None:
         for name in ("bit_errors", "drop_frames", "chatter", "stray_text"):
@@ -68,6 +70,9 @@ class Settings:
     baud: int | None = None
     realtime: bool = False
     capacity: int = MAX_LAYER_EVENTS
+    pause_ms: float = 10  # between the application's own inferences
+    telemetry: bool = False  # whether every inference makes reports of each kind
+    delegate: bool = False
     faults: Faults = field(default_factory=Faults)
 
     def __post_init__(self) -> None:
@@ -87,6 +92,8 @@ class Settings:
         _check_range("jitter", self.jitter, 0, 2**32)
         _check_range("baud", self.baud, 300, 100_000_000)
         _check_range("capacity", self.capacity, 1, MAX_LAYER_EVENTS)
+        _check_range("pause_ms", self.pause_ms, 0, 1000)
+        _check_range("wrong_layer", self.faults.wrong_layer, 0, self.layers - 1)
 
     @property
     def chip_id(self) -> bytes:

@@ -30,7 +30,7 @@ def test_a_request_may_arrive_byte_by_byte():
         (request(messages.STOP, nonce=7), Refusal.NO_SESSION, 7),
         (request(messages.RUN, **run_fields(1, ["STALL"] * 5)), Refusal.BAD_SELECTION, NONCE),
         (request(messages.RUN, **run_fields(1, ["daccess"])), Refusal.BAD_SELECTION, NONCE),
-        (request(messages.RUN, **run_fields(flags=4)), Refusal.UNSUPPORTED, NONCE),
+        (request(messages.RUN, **run_fields(flags=16)), Refusal.UNSUPPORTED, NONCE),
         (request(messages.READ, inference=1, base=0, first=0), Refusal.NOT_HELD, NONCE),
     ],
     ids=["type", "cut", "nonce", "too many", "wrong kind", "flag", "not held"],

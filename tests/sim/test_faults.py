@@ -61,7 +61,7 @@ def test_a_hang_lasts_until_a_reset():
 def test_a_failed_inference_is_held_but_not_sent():
     host = Host({"fail_after": 1})
     host.start(count=5)
-    *pieces, last = host.drain()
+    *pieces, last = [each for each in host.drain() if each.name != "report"]
     assert {piece.inference for piece in pieces} == {1}
     assert (last.state, last.measured, last.held, last.invoke_status) == (RunState.FAILED, 1, 2, 1)
 
