@@ -13,6 +13,7 @@ from bridge.cli import (
     bench,
     catalogue,
     check,
+    compare,
     control,
     demo,
     importing,
@@ -21,6 +22,7 @@ from bridge.cli import (
     results,
     serve,
     simulate,
+    tensors,
 )
 from bridge.cli.output import plain, print_json, say
 from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
@@ -43,7 +45,7 @@ def _add(panel: str, *verbs: Callable[..., None]) -> None:
 
 _add("Run a bench", demo.demo, serve.serve, simulate.simulate)
 _add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
-_add("See inside", live.start, live.stop, live.clear)
+_add("See inside", live.start, live.stop, live.clear, tensors.tensors, compare.compare)
 _add("Look", bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events)
 _add("Recover", check.doctor, control.reset, control.detach, control.forget)
 _add("Firmware", check.check)

@@ -17,6 +17,7 @@ from bridge.cli.output import (
     table_width,
     wrapped,
 )
+from bridge.cli.result_sections import SYMBOL_WIDTH, recording_lines, telemetry_lines, with_symbols
 from bridge.model.result import Finding, Inference, Layer, Number, Result, ResultBoard, Total
 
 _TAG_WIDTH = 26
@@ -26,6 +27,13 @@ _WIDE_BAR_WIDTH = 30
 _DEEPEST_INDENT = 4
 _TITLE_WIDTH = 12
 _COUNT = ",.0f"
+
+_KIND_MARKS = {"span": "~", "delegate": ">"}
+_NOTES = {
+    "*": "ran in only some of the inferences",
+    "~": "a span of the application's own, which is not in the total",
+    ">": "timed by a delegate, and reported afterwards",
+}
 
 # Most telling first: those that do not fit are left out from the end.
 _METRICS = {
@@ -42,11 +50,15 @@ _METRICS = {
 
 def render(result: Result, counters: Sequence[str], width: int) -> list[Text]:
     """The lines to print, with a table of the named `counters` below the layers."""
-    sections = [_heading(result, width)]
+    sections = [_heading(result, width), recording_lines(result, width)]
     if result.layers:
         sections.append(_layers(result, width))
         sections += _counter_tables(result, counters, width)
-    sections.append(_remarks(result, width))
+    if result.tensors:
+        from bridge.cli.tensor_table import tensor_table  # it needs numpy
+
+        sections.append(tensor_table(result.tensors, width))
+    sections += [telemetry_lines(result, width), _remarks(result, width)]
     return [line for section in sections if section for line in (Text(), *section)][1:]
 
 
@@ -82,13 +94,16 @@ def _board_facts(board: ResultBoard) -> str:
 
 def _job_facts(result: Result) -> str:
     inferences = sum(each.iterations for each in result.passes)
+    when = f"{result.duration_ms / 1000:,.1f} s, started {result.started}"
+    if result.command == "tensors":
+        size = counted(sum(len(each.data) for each in result.tensors), "byte")
+        return f"{counted(len(result.tensors), 'tensor')} of one inference, {size}, {when}"
     if result.layers and all(layer.spread is None for layer in result.layers):
         return f"{counted(len(measured_counters(result)), 'counter')}, one value each, no spread"
     return (
         f"{counted(len(measured_counters(result)), 'counter')}, "
         f"medians of {counted(inferences, 'inference')} "
-        f"in {counted(len(result.passes), 'pass', 'passes')}, "
-        f"{result.duration_ms / 1000:,.1f} s, started {result.started}"
+        f"in {counted(len(result.passes), 'pass', 'passes')}, {when}"
     )
 
 
@@ -125,16 +140,18 @@ def _layers(result: Result, width: int) -> list[Text]:
             for name, (title, form) in _METRICS.items()
         ),
     ]
+    symbols = [layer.symbol for layer in result.layers]
+    longest = max(len(symbol or "") for symbol in symbols)
+    symbol_room = longest and GAP + min(max(longest, len("Symbol")), SYMBOL_WIDTH)
     for extra in filter(_has_values, extras):
-        if table_width([*labels, *shown, extra, *last]) + bar_room <= width:
+        if table_width([*labels, *shown, extra, *last]) + bar_room + symbol_room <= width:
             shown.append(extra)
-    columns = labels + shown + last
+    columns = with_symbols(labels + shown + last, [*symbols, None], width - bar_room)
     if last:
         columns.append(_bars(shares, min(width - table_width(columns) - GAP, _WIDE_BAR_WIDTH)))
     lines = table(columns, with_total=True)
-    if any(layer.inferences is not None for layer in result.layers):
-        lines.append(Text("* ran in only some of the inferences", "dim"))
-    return lines
+    marks = "".join(map(_marks, result.layers))
+    return lines + [Text(f"{mark} {note}", "dim") for mark, note in _NOTES.items() if mark in marks]
 
 
 def _counter_tables(result: Result, names: Sequence[str], width: int) -> list[list[Text]]:
@@ -188,8 +205,11 @@ def _labels(result: Result, room: int) -> list[Column]:
 
 
 def _indented_tag(layer: Layer) -> str:
-    mark = "" if layer.inferences is None else "*"
-    return "  " * min(layer.depth, _DEEPEST_INDENT) + mark + layer.tag
+    return "  " * min(layer.depth, _DEEPEST_INDENT) + _marks(layer) + layer.tag
+
+
+def _marks(layer: Layer) -> str:
+    return "*" * (layer.inferences is not None) + _KIND_MARKS.get(layer.kind, "")
 
 
 def _numbers(

@@ -22,7 +22,7 @@ _FEW_COUNTERS = 16
 
 
 def show(
-    source: Annotated[str, Argument(metavar="RESULT", help="A JSON file, or BOARD:ID.")],
+    source: Annotated[str, Argument(metavar="RESULT", help="A JSON or .npz file, or BOARD:ID.")],
     events: options.ShownEvents = None,
     output: options.Output = None,
     as_json: options.Json = False,
@@ -47,7 +47,15 @@ def fetch(
     present(result, output, as_json, events)
 
 
+def is_npz(path: str | Path) -> bool:
+    return Path(path).suffix.lower() == ".npz"
+
+
 def read_result(source: str, broker: str | None, prefix: str) -> Result:
+    if is_npz(source):
+        from bridge.formats.npz import load_capture
+
+        return load_capture(source)
     board, _, job = source.rpartition(":")
     if os.path.lexists(source) or not all(map(is_name, [*board.split("/", 1), job])):
         return load_result(source)
@@ -63,7 +71,7 @@ def present(
     note = None
     if output is not None:
         try:
-            save_result(result, output)
+            _save(result, output)
             note = plain(f"Saved to {output}", "dim")
         except UsageError as error:
             note, status = plain(f"error: {error}", "red"), 2
@@ -74,10 +82,21 @@ def present(
         if not counters and result.layers and (measured := measured_counters(result)):
             hint = f"Each layer has {len(measured)} counters: `show` lists them with --events all."
             say(plain(hint, "dim"))
+        if result.tensors and output is None:
+            say(plain("-o FILE.npz saves the values, for numpy or `compare`.", "dim"))
     if note is not None:
         say(note, stderr=True)
     if status:
         raise typer.Exit(status)
+
+
+def _save(result: Result, path: Path) -> None:
+    if is_npz(path):
+        from bridge.formats.npz import save_capture
+
+        save_capture(result, path)
+    else:
+        save_result(result, path)
 
 
 def _chosen_counters(result: Result, events: Sequence[str] | None) -> list[str]:

@@ -1,0 +1,127 @@
+"""NumPy's files: a capture as .npz, a reference to compare it with, and a model's input."""
+
+import io
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from bridge.analysis.tensor_comparison import INPUT, Array, from_capture, key_of
+from bridge.formats.files import read_limited, write_atomically
+from bridge.formats.result_json import decode_result
+from bridge.model import limits
+from bridge.model.errors import UsageError
+from bridge.model.result import TENSOR_TYPES, CapturedTensor, Result
+
+METADATA = "pmu_bridge"
+INPUT_BYTES = 1_500_000  # as base64, it must fit in a command
+NPZ_BYTES = 8 * limits.TENSOR_BYTES  # the largest int8 capture's reference, in float64
+NPZ_ARRAYS = 20_000
+
+_DAMAGED = (
+    *(ValueError, EOFError, MemoryError, OverflowError, RuntimeError, SyntaxError),
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
+)
+
+
+def save_capture(result: Result, path: str | Path) -> None:
+    """One array for each tensor, and the rest of the result as JSON text under METADATA."""
+    if not result.tensors:
+        raise UsageError("no_tensors", f"{result.id} has no tensors for {path}. Save it as .json.")
+    arrays: dict[str, Any] = {each.key: each.values for each in map(from_capture, result.tensors)}
+    rest = replace(result, tensors=[replace(each, data=b"") for each in result.tensors])
+    arrays[METADATA] = np.array(msgspec.json.encode(rest).decode())
+    content = io.BytesIO()
+    np.savez_compressed(content, **arrays)
+    write_atomically(Path(path), content.getvalue())
+
+
+def load_npz(path: str | Path) -> Result | dict[str, Array]:
+    """A capture, or the arrays of a plain reference."""
+    arrays = _read_arrays(Path(path))
+    metadata = arrays.pop(METADATA, None)
+    for key, array in arrays.items():
+        _check_numbers(array, f"{key[:64]!r} in {path}")
+    if metadata is None:
+        return arrays
+    result = decode_result(str(metadata).encode(), f"The {METADATA!r} entry of {path}")
+    kept = [
+        _filled(each, arrays[key]) for each in result.tensors if (key := key_of(each)) in arrays
+    ]
+    return replace(result, tensors=kept)
+
+
+def load_capture(path: str | Path) -> Result:
+    if isinstance(content := load_npz(path), Result):
+        return content
+    raise UsageError(
+        "not_a_result", f"{path} has plain arrays, and is no capture. `compare` takes it as it is."
+    )
+
+
+def read_input(path: Path) -> Array | bytes:
+    """The array of a .npy, the one called `input` in a .npz, or any other file's bytes."""
+    if path.suffix.lower() == ".npz":
+        array = _read_arrays(path).get(INPUT)
+        if array is None:
+            raise UsageError("bad_input", f"{path} has no array called {INPUT!r}. Give a .npy.")
+        if array.nbytes > INPUT_BYTES:
+            raise UsageError("too_large", f"The input is over {INPUT_BYTES:,} bytes, the limit.")
+    else:
+        content = read_limited(path, INPUT_BYTES)
+        if path.suffix.lower() != ".npy" and not content.startswith(np.lib.format.MAGIC_PREFIX):
+            return content
+        try:
+            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        except _DAMAGED as error:
+            raise _unreadable(path, error, "numpy.save") from None
+    _check_numbers(array, str(path))
+    return array
+
+
+def _filled(tensor: CapturedTensor, array: Array) -> CapturedTensor:
+    data = array.astype(array.dtype.newbyteorder("<")).tobytes()
+    return replace(tensor, type=array.dtype.name, shape=list(array.shape), data=data)
+
+
+def _read_arrays(path: Path) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            if len(members) > NPZ_ARRAYS or sum(each.file_size for each in members) > NPZ_BYTES:
+                raise UsageError(
+                    "too_large",
+                    f"{path} is past the limit of {NPZ_ARRAYS:,} arrays and {NPZ_BYTES:,} bytes "
+                    "unpacked. Keep fewer layers in it.",
+                )
+            arrays = {}
+            for member in members:
+                with archive.open(member) as file:
+                    array = np.lib.format.read_array(file, allow_pickle=False)
+                arrays[member.filename.removesuffix(".npy")] = array
+            return arrays
+    except OSError as error:
+        reason = error.strerror or error
+        raise UsageError("unreadable_file", f"Cannot read {path}: {reason}.") from None
+    except _DAMAGED as error:
+        raise _unreadable(path, error, "numpy.savez") from None
+
+
+def _check_numbers(array: Array, source: str) -> None:
+    if array.dtype.name not in TENSOR_TYPES:
+        raise UsageError(
+            "bad_array", f"{source} holds {array.dtype.name}. Expected integers or floats."
+        )
+
+
+def _unreadable(path: Path, error: BaseException, writer: str) -> UsageError:
+    return UsageError(
+        "bad_array",
+        f"Cannot read {path}: {str(error)[:200].rstrip('.')}. "
+        f"Expected numbers as {writer} writes them.",
+    )
