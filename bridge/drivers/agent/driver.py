@@ -112,11 +112,11 @@ class AgentDriver:
                 )
             samples.passes = [new_pass(plan, boot.identity)]
             recorder = Recorder(
-                self.session, boot.runner, samples.passes[0], boot.tick_hz, observer
+                self.session, boot.runner, job, samples.passes[0], boot.tick_hz, observer
             )
             observer.remote.clear = recorder.clear
             try:
-                await recorder.record(job, plan)
+                await recorder.record(plan)
             finally:
                 observer.remote.clear = lambda: None
             samples.dropped, samples.warmup = recorder.dropped, 0

@@ -2,16 +2,16 @@
 
 import asyncio
 import math
-from contextlib import suppress
+from collections import deque
+from typing import Any
 
 from bridge.analysis.plan import PassPlan
 from bridge.drivers.agent.collection import file_snapshot
 from bridge.drivers.agent.runs import InferenceFailed, Runner, is_beyond_gap
-from bridge.drivers.agent.session import Session, unresponsive
+from bridge.drivers.agent.session import Heard, Session, unresponsive
 from bridge.drivers.base import SILENCE_S, Observer
 from bridge.model import limits
 from bridge.model.commands import Start
-from bridge.model.errors import Unavailable
 from bridge.model.samples import Pass
 from bridge.model.status import Progress
 from firmware_protocol import messages
@@ -22,15 +22,23 @@ _RUN_LENGTH = 2**16 - 1  # so that a board whose host has died stops in the end
 _RENEW_AFTER = 30_000
 _ASK_AFTER_S = 2.0  # of silence: only a request shows that the board was reset
 _LOOK_UP_S = 0.05
-_STOP_PATIENCE_S = 10.0
 
 
 class Recorder:
     def __init__(
-        self, session: Session, runner: Runner, into: Pass, tick_hz: int, observer: Observer
+        self,
+        session: Session,
+        runner: Runner,
+        job: Start,
+        into: Pass,
+        tick_hz: int,
+        observer: Observer,
     ) -> None:
         self._session = session
         self._runner = runner
+        self._job = job
+        self._end = asyncio.get_running_loop().time() + (job.duration_s or math.inf)
+        self._runs: deque[int] = deque(maxlen=2)  # a replaced run's frames may still be on the line
         self._pass = into
         self._tick_hz = tick_hz
         self._observer = observer
@@ -49,35 +57,39 @@ class Recorder:
         if self._before is not None:
             self._before = self._last
 
-    async def record(self, job: Start, plan: PassPlan) -> None:
-        now = asyncio.get_running_loop().time
-        end = now() + (job.duration_s or math.inf)
-        flags = RunFlag.RECORD | (RunFlag.MASK_INTERRUPTS if job.mask_interrupts else 0)
-        while not self._is_over(job, end):
+    async def record(self, plan: PassPlan) -> None:
+        ask = self._session.ask
+        flags = RunFlag.RECORD | (RunFlag.MASK_INTERRUPTS if self._job.mask_interrupts else 0)
+        while not self._is_over():
             order = self._runner.new_order(plan, flags, count=_RUN_LENGTH)
-            status = await self._session.ask(messages.RUN, messages.STATUS, **order)
+            self._runs.append(order["run"])
+            status = await ask(messages.RUN, messages.STATUS, SILENCE_S, self._hear, **order)
             if self._before is None:
-                self._before = self._last = status.inferences - status.measured
+                self._before = self._last = status.inferences
                 self._observer.stage("collection")
-            await self._follow(job, order["run"], end)
-        with suppress(Unavailable):  # what we have is good even if the board has just gone
-            status = await self._session.ask(messages.STOP, messages.STATUS, _STOP_PATIENCE_S)
-            if not self._pass.snapshots and self._before is not None:
-                self._last = status.inferences
+            self._check(status)
+            await self._follow(order["run"])
+        status = await ask(messages.STOP, messages.STATUS, SILENCE_S, self._hear)
+        self._check(status)
+        if self._before is not None and not self._has_enough():
+            # The stop discards a snapshot that has had no chance to leave. That is not a drop.
+            self._last = max(self._last, status.inferences - (status.held >= status.inferences))
 
-    def _is_over(self, job: Start, end: float) -> bool:
+    def _has_enough(self) -> bool:
         full = self._layer_events > limits.LAYER_EVENTS_PER_JOB - messages.MAX_LAYER_EVENTS
-        enough = len(self._pass.snapshots) >= (job.count or limits.RECORDED_INFERENCES)
-        stopped = self._observer.remote.stopped or asyncio.get_running_loop().time() >= end
-        return full or enough or stopped
+        return full or len(self._pass.snapshots) >= (self._job.count or limits.RECORDED_INFERENCES)
 
-    async def _follow(self, job: Start, run: int, end: float) -> None:
+    def _is_over(self) -> bool:
+        late = asyncio.get_running_loop().time() >= self._end
+        return self._has_enough() or self._observer.remote.stopped or late
+
+    async def _follow(self, run: int) -> None:
         """Returns when the recording is over, or needs a fresh start."""
-        session, assembler = self._session, self._runner.assembler
+        session = self._session
         now = asyncio.get_running_loop().time
         heard_at = asked_at = now()
         renew_at = self._last + _RENEW_AFTER
-        while not self._is_over(job, end) and self._last < renew_at:
+        while not self._is_over() and self._last < renew_at:
             heard = await session.receive(now() + _LOOK_UP_S)
             if heard is None:
                 if now() > heard_at + SILENCE_S:
@@ -87,21 +99,31 @@ class Recorder:
                     asked_at = now()
                 continue
             message, fields, heard_at = heard.message, heard.fields, now()
+            self._hear(heard)
             if message not in (messages.PIECE, messages.STATUS) or fields.run != run:
                 continue
-            if message is messages.PIECE:
-                if is_beyond_gap(fields, assembler):
-                    session.errors.lost_snapshots += 1
-                    return
-                if held := assembler.add(fields):
-                    self._keep(held, job)
-            elif fields.state == RunState.FAILED:
-                raise InferenceFailed(fields)
-            elif fields.state != RunState.RUNNING:
+            if message is messages.PIECE and is_beyond_gap(fields, self._runner.assembler):
+                session.errors.lost_snapshots += 1
+                return
+            if message is messages.STATUS and fields.state != RunState.RUNNING:
                 return
 
-    def _keep(self, held: Held, job: Start) -> None:
+    def _hear(self, heard: Heard) -> None:
+        if heard.message is messages.STATUS:
+            self._check(heard.fields)
+        elif heard.message is messages.PIECE and heard.fields.run in self._runs:
+            held = self._runner.assembler.add(heard.fields)
+            if held and self._before is not None and held.inference > self._before:
+                self._keep(held)
+
+    def _check(self, status: Any) -> None:
+        if status.run in self._runs and status.state == RunState.FAILED and not self._has_enough():
+            raise InferenceFailed(status)
+
+    def _keep(self, held: Held) -> None:
+        if self._has_enough():
+            return
         self._last = held.inference
         self._layer_events += len(held.layout)
         file_snapshot(held, self._pass, self._tick_hz, self._observer)
-        self._observer.progress(Progress(len(self._pass.snapshots), job.count, self.dropped))
+        self._observer.progress(Progress(len(self._pass.snapshots), self._job.count, self.dropped))

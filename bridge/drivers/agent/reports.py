@@ -14,7 +14,7 @@ from firmware_protocol.tflite_names import source_name, status_name
 
 _MOST_SETTINGS = 64
 _MOST_AT_ONCE = 256  # so that a board that never stops reporting cannot hold up a job
-_MOST_OUT_OF_ORDER = 100_000
+_MOST_OUT_OF_ORDER = 4096  # beyond a gap; then the board no longer has what is missing
 _LEVELS: tuple[LogLevel, ...] = get_args(LogLevel)
 _SETTINGS = (ReportKind.SETTINGS, ReportKind.DELEGATE_SETTINGS)
 
@@ -38,11 +38,12 @@ class Reports:
 
     def heard(self, fields: Any) -> None:
         self._next = max(self._next, fields.known)  # an earlier host had those
-        is_new = fields.number >= self._next and fields.number not in self._ahead
-        if is_new and len(self._ahead) < _MOST_OUT_OF_ORDER:
+        if fields.number >= self._next and fields.number not in self._ahead:
             self._ahead.add(fields.number)
             self._pass_on(fields.report)
         self._skip_heard()
+        if len(self._ahead) > _MOST_OUT_OF_ORDER:
+            self._give_up_before(fields.number - _MOST_OUT_OF_ORDER // 2)
 
     async def catch_up(self, patience_s: float) -> None:
         """Fetches what was not pushed, or was lost on the line."""
@@ -55,12 +56,9 @@ class Reports:
             except Refused:
                 break
             self.heard(fields)
-            if fields.number > self._next:  # the ring has overwritten those between
-                kept = {number for number in self._ahead if number < fields.number}
-                self._report_loss(fields.number - self._next - len(kept))
-                self._ahead -= kept
-                self._next = fields.number
-                self._skip_heard()
+            self._give_up_before(fields.number)  # the ring has overwritten those
+            if fields.report.kind in _SETTINGS:
+                self._knows_settings = False  # newer ones may have overtaken these
         if not self._knows_settings:
             request, reply = messages.GET_SETTINGS, messages.SETTINGS
             for entry in await session.read_list(request, reply, _MOST_SETTINGS, patience_s):
@@ -73,13 +71,20 @@ class Reports:
             self._ahead.remove(self._next)
             self._next += 1
 
-    def _report_loss(self, count: int) -> None:
+    def _give_up_before(self, number: int) -> None:
+        if number <= self._next:
+            return
+        kept = {each for each in self._ahead if each < number}
+        count = number - self._next - len(kept)
+        self._ahead -= kept
+        self._next = number
+        self._skip_heard()
         self._session.errors.lost_reports += count
         self._knows_settings = False
         self._on_log(
             "warning",
             f"{count} telemetry reports or log lines were overwritten on the board before they "
-            "could be sent. Poll more often, or define a larger PMUB_MAX_REPORTS.",
+            "reached the host. Poll more often, or define a larger PMUB_MAX_REPORTS.",
         )
 
     def _pass_on(self, report: Any) -> None:

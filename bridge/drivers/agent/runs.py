@@ -23,11 +23,16 @@ NOTHING_COUNTED = PassPlan((), 0)
 Keep = Callable[[Held], None]
 
 
+def last_held(status: Any) -> int:
+    """The run's last inference, or 0 if it was dropped or the application's own has replaced it."""
+    return int(status.held) if status.held == status.inferences else 0
+
+
 class InferenceFailed(JobError):
     def __init__(self, status: Any) -> None:
         super().__init__("inference_failed", "An inference failed.")
         self.status: int = status.invoke_status
-        self.inference: int = status.held
+        self.inference: int = last_held(status)
 
 
 def is_beyond_gap(piece: Any, assembler: Assembler) -> bool:
@@ -72,7 +77,7 @@ class Runner:
         status = await self._session.ask(messages.RUN, messages.STATUS, **order)
         if status.state == RunState.FAILED:
             raise InferenceFailed(status)
-        return await self.read(status.held) if status.measured else None
+        return await self.read(last_held(status)) if status.measured else None
 
     async def warm_up(self, count: int, flags: int, on_warmed: Callable[[int], None]) -> None:
         await self._run(NOTHING_COUNTED, flags, warmup=count, on_warmed=on_warmed)
@@ -167,7 +172,7 @@ class Runner:
                 raise InferenceFailed(fields)
             else:
                 if fields.measured:
-                    await self._repair(fields.held, take)
+                    await self._repair(last_held(fields), take)
                 return kept
 
     async def _repair(self, inference: int, take: Callable[[Any], object]) -> None:

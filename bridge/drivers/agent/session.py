@@ -93,7 +93,13 @@ class Session:
         return request
 
     async def ask(
-        self, message: Message, reply: Message, patience_s: float = SILENCE_S, /, **fields: Any
+        self,
+        message: Message,
+        reply: Message,
+        patience_s: float = SILENCE_S,
+        meanwhile: Callable[[Heard], None] = lambda _: None,
+        /,
+        **fields: Any,
     ) -> Any:
         """Repeats a request until it is answered, and returns the reply's fields."""
         now = asyncio.get_running_loop().time
@@ -109,6 +115,7 @@ class Session:
                     if not retried:  # after a retry the round trip's length is unknown
                         self._retry_after(max(3 * (now() - began), 0.7 * self.retry_s))
                     return heard.fields
+                meanwhile(heard)
             if now() >= began + patience_s:
                 raise unresponsive(patience_s)
             self._retry_after(2 * self.retry_s)

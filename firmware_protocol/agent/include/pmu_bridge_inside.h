@@ -29,7 +29,9 @@ PMUB_PART void pmub_inference_end(pmub_agent_t *agent, int32_t status)
 PMUB_PART pmub_event_t pmub_begin_span(pmub_agent_t *agent, const char *tag)
     PMUB_ELSE((void)agent, (void)tag; return PMUB_NO_EVENT)
 
-/* Measures the application's inferences even with no host, for pmub_read_event. */
+/* Measures the application's inferences even with no host, for pmub_read_event. For 5 s after a
+ * job's inference has failed or given tensors, that one stays the last snapshot.
+ */
 PMUB_PART void pmub_keep_snapshots(pmub_agent_t *agent, bool keep) PMUB_ELSE((void)agent, (void)keep)
 
 /* Reads the last snapshot, from index 0 until it returns false. */

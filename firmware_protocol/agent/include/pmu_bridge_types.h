@@ -195,10 +195,12 @@ typedef struct {
     uint8_t flags;
     bool status_due;
     bool pieces_due;
+    bool to_be_read; /* the host must fetch the held snapshot, so the application's may not replace it */
     uint16_t next_row;
     uint16_t warmup, warmed;
     uint16_t count, measured;
     uint32_t base;
+    uint32_t last; /* `inferences`, as it stood when the run ended */
     int32_t invoke_status;
 } pmub_run_t;
 

@@ -50,7 +50,8 @@ static pmub_step_t step(pmub_agent_t *agent) {
     const pmub_step_t served = pmub_serve(agent);
     if (served != PMUB_WAITING || pmub_sending(&agent->wire)) return served;
 #if PMUB_TELEMETRY
-    if (pmub_push_report(agent)) return PMUB_NEWS;
+    /* Pieces go first, or a talkative application on a slow link would record nothing. */
+    if (!agent->run.pieces_due && pmub_push_report(agent)) return PMUB_NEWS;
 #endif
     if (pmub_report_run(agent)) return PMUB_JOB_FRAME;
     if (agent->run.state != PMUB_RUNNING || streams(agent)) return PMUB_WAITING;

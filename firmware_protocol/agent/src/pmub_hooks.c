@@ -134,7 +134,8 @@ pmub_event_t pmub_add_event(pmub_agent_t *agent, const char *tag, uint32_t opera
     if (!row) return PMUB_NO_EVENT;
     if (!agent->open) pmub_tick(agent);
     const uint32_t now = agent->elapsed - agent->in_hooks;
-    row->columns[PMUB_START] = now > ticks_ago ? now - ticks_ago : 0;
+    const uint32_t earliest = agent->open ? agent->open->columns[PMUB_START] : 0;
+    row->columns[PMUB_START] = now - earliest > ticks_ago ? now - ticks_ago : earliest;
     row->columns[PMUB_ELAPSED] = elapsed;
     /* It has no counts, so their columns hold its metadata. */
     row->columns[PMUB_OVERFLOW] = ALL_WRAPPED & ~(PMUB_WRAPPED(PMUB_CYCLES) - 1);

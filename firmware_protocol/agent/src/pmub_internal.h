@@ -70,6 +70,7 @@ enum { PMUB_OVERFLOW, PMUB_START, PMUB_ELAPSED, PMUB_CYCLES, PMUB_FIRST_COUNTER 
 #define PMUB_WRAPPED(column) (1u << ((column) - 1))
 
 #define PMUB_LONGEST_NAME 63
+#define PMUB_PATIENCE_S 5                   /* with a host that should be reading something */
 #define PMUB_MOST_SPINS_PER_TICK (1u << 20) /* bounds the waits if the timer is dead */
 
 /* A counter back end. Everything between `start` and `stop` is charged to a layer, so those two do
@@ -96,6 +97,12 @@ struct pmub_counters {
 
 static inline pmub_snapshot_t *pmub_held(pmub_agent_t *agent) {
     return &agent->snapshots[!agent->writing];
+}
+
+static inline uint32_t pmub_number_inference(pmub_agent_t *agent) {
+    agent->inferences++;
+    if (agent->run.state == PMUB_RUNNING) agent->run.last = agent->inferences;
+    return agent->inferences;
 }
 
 static inline uint32_t pmub_row_count(const pmub_agent_t *agent, const pmub_snapshot_t *snapshot) {
@@ -149,6 +156,7 @@ void pmub_build_status(pmub_agent_t *agent, uint32_t request);
 bool pmub_report_run(pmub_agent_t *agent); /* builds the run's next frame, if one is due */
 void pmub_advance_run(pmub_agent_t *agent);
 void pmub_finish_inference(pmub_agent_t *agent, int32_t status);
+void pmub_fail_run(pmub_agent_t *agent, int32_t status);
 void pmub_hold(pmub_agent_t *agent, uint32_t run);
 
 /* pmub_telemetry.c */

@@ -2,18 +2,34 @@
 #include "pmub_internal.h"
 #if PMUB_RECORDING
 
+#define MOST_DROPS_IN_A_ROW 65535
+
 static bool host_wants_more(const pmub_run_t *run) {
     return run->state == PMUB_RUNNING && run->flags & PMUB_RECORD && run->measured < run->count;
+}
+
+static bool host_needs_held(pmub_agent_t *agent) {
+    if (agent->run.to_be_read) {
+        pmub_tick(agent);
+        agent->run.to_be_read = agent->elapsed / PMUB_PATIENCE_S < agent->config.tick_hz &&
+                                agent->elapsed != UINT32_MAX;
+    }
+    return agent->run.to_be_read || agent->run.state == PMUB_RUNNING;
 }
 
 void pmub_inference_begin(pmub_agent_t *agent) {
     if (agent->brackets++ || !agent->enabled) return;
     if (agent->run.pieces_due) {
-        agent->inferences++; /* both snapshots are in use; the gap in the numbers tells the host */
+        /* Both snapshots are in use. The gap in the numbers tells the host, if it is still there.
+         */
+        if (pmub_number_inference(agent) - pmub_held(agent)->inference > MOST_DROPS_IN_A_ROW) {
+            pmub_stop_run(agent);
+            agent->run.pieces_due = false;
+        }
     } else if (host_wants_more(&agent->run)) {
         agent->in_own_inference = true;
         pmub_open_snapshot(agent, agent->run.flags);
-    } else if (agent->keep_snapshots && agent->run.state != PMUB_RUNNING) {
+    } else if (agent->keep_snapshots && !host_needs_held(agent)) {
         agent->counters->select(agent, NULL, 0, 0);
         agent->counting.count = 0;
         agent->in_own_inference = true;
@@ -22,7 +38,12 @@ void pmub_inference_begin(pmub_agent_t *agent) {
 }
 
 void pmub_inference_end(pmub_agent_t *agent, int32_t status) {
-    if (!agent->brackets || --agent->brackets || !agent->in_own_inference) return;
+    if (!agent->brackets || --agent->brackets) return;
+    if (!agent->in_own_inference) {
+        if (status && host_wants_more(&agent->run))
+            pmub_fail_run(agent, status); /* a dropped one */
+        return;
+    }
     const bool whole = agent->hooked; /* or it was switched off meanwhile */
     agent->in_own_inference = false;
     pmub_close_snapshot(agent);

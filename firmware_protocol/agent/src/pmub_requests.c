@@ -59,7 +59,8 @@ static pmub_refusal_t obey(pmub_agent_t *agent, uint32_t size, uint32_t nonce) {
     /* A new session or run must wait for the paused inference to end. */
     const bool new_run =
         type == PMUB_RUN && nonce == agent->nonce && fields[0] != agent->run.number;
-    if (agent->capture.tensor && (new_run || (type == PMUB_HELLO && nonce != agent->nonce))) {
+    const bool new_session = type == PMUB_HELLO && nonce && nonce != agent->nonce;
+    if (agent->capture.tensor && (new_run || new_session)) {
         pmub_stop_run(agent);
         return PMUB_LATER;
     }

@@ -16,6 +16,7 @@ pmub_refusal_t pmub_start_run(pmub_agent_t *agent, const uint8_t *fields) {
 
     if (fields[NUMBER] == run->number) return PMUB_ACCEPTED;
     if (fields[FLAGS] & ~known_flags) return PMUB_UNSUPPORTED;
+    if (fields[FLAGS] & PMUB_RECORD && fields[FLAGS] & PMUB_CAPTURE) return PMUB_UNSUPPORTED;
     if (count > PMUB_MAX_COUNTERS) return PMUB_BAD_SELECTION;
     for (uint32_t n = 0; n < count; n++) {
         events[n] = (uint16_t)pmub_get(fields + EVENTS + 1 + 2 * n, 2);
@@ -30,6 +31,7 @@ pmub_refusal_t pmub_start_run(pmub_agent_t *agent, const uint8_t *fields) {
     run->warmup = (uint16_t)pmub_get(fields + WARMUP, 2);
     run->count = (uint16_t)pmub_get(fields + COUNT, 2);
     run->state = PMUB_RUNNING;
+    run->last = agent->inferences;
 #if PMUB_TENSORS
     agent->capture.step = 0;
 #endif
@@ -37,6 +39,8 @@ pmub_refusal_t pmub_start_run(pmub_agent_t *agent, const uint8_t *fields) {
 }
 
 void pmub_stop_run(pmub_agent_t *agent) {
+    if (PMUB_RECORDING)
+        agent->run.flags &= (uint8_t)~PMUB_RECORD; /* replies are waited for again */
     if (agent->run.state != PMUB_RUNNING) return;
     agent->run.state = PMUB_STOPPED;
     agent->run.pieces_due = agent->run.status_due = false;
@@ -52,7 +56,7 @@ void pmub_build_status(pmub_agent_t *agent, uint32_t request) {
     pmub_put(wire, run->measured, 2);
     pmub_put(wire, pmub_held(agent)->inference, 4);
     pmub_put(wire, (uint32_t)run->invoke_status, 4);
-    pmub_put(wire, agent->inferences, 4);
+    pmub_put(wire, run->last, 4);
     pmub_send(wire);
 }
 
@@ -91,21 +95,29 @@ static bool same_places(const pmub_agent_t *agent) {
 
 void pmub_hold(pmub_agent_t *agent, uint32_t run) {
     pmub_snapshot_t *snapshot = &agent->snapshots[agent->writing];
-    snapshot->inference = ++agent->inferences;
+    snapshot->inference = pmub_number_inference(agent);
     snapshot->run = (uint8_t)run;
     snapshot->counters = agent->counting.count;
     agent->same_places = same_places(agent);
     agent->writing = !agent->writing;
 }
 
+void pmub_fail_run(pmub_agent_t *agent, int32_t status) {
+    agent->run.invoke_status = status;
+    agent->run.state = PMUB_FAILED;
+    agent->run.status_due = true;
+}
+
 void pmub_finish_inference(pmub_agent_t *agent, int32_t status) {
     pmub_run_t *run = &agent->run;
     const bool warming = run->warmed < run->warmup;
-    run->invoke_status = status;
+#if PMUB_RECORDING
+    run->to_be_read = status || run->flags & PMUB_CAPTURE;
+    agent->elapsed = 0; /* now counts how long the host has had for that */
+#endif
     if (status || !warming) pmub_hold(agent, run->number); /* a failed one shows where it ended */
     if (status) {
-        run->state = PMUB_FAILED;
-        run->status_due = true;
+        pmub_fail_run(agent, status);
     } else if (warming) {
         run->warmed++;
         run->status_due = true;

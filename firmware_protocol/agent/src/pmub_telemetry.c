@@ -13,8 +13,10 @@ static void add(pmub_agent_t *agent, const pmub_report_t *report, const char *na
     const uint32_t slot = telemetry->count++ % PMUB_MAX_REPORTS;
     telemetry->ring[slot] = *report;
     char *text = telemetry->texts[slot];
-    for (uint32_t room = PMUB_REPORT_TEXT - 1; room && name && *name; room--) *text++ = *name++;
-    *text = 0;
+    uint32_t size = 0;
+    for (; name && size < PMUB_REPORT_TEXT - 1 && name[size]; size++) text[size] = name[size];
+    while (size && (name[size] & 0xC0) == 0x80) size--; /* cut between UTF-8 characters */
+    text[size] = 0;
 }
 
 static void add_event(pmub_agent_t *agent, const char *name, int32_t op, int32_t subgraph,
@@ -56,6 +58,7 @@ static pmub_error_t keep_settings(pmub_agent_t *agent, const char *name, uint8_t
                                   pmub_source_t source, const char *const *values) {
     pmub_telemetry_t *telemetry = &agent->telemetry;
     const pmub_report_t report = {values, 0, NO_INDEX, NO_INDEX, kind, (uint8_t)source};
+    if (!name) name = "";
     add(agent, &report, name);
     uint32_t index = 0;
     for (; index < telemetry->settings_count; index++) {
@@ -123,7 +126,8 @@ pmub_refusal_t pmub_answer_report(pmub_agent_t *agent, uint32_t request, uint32_
     pmub_telemetry_t *telemetry = &agent->telemetry;
     if (first > telemetry->count) return PMUB_NOT_HELD;
     if (first > telemetry->known) telemetry->known = first;
-    if (telemetry->known == telemetry->count) return PMUB_NOT_HELD;
+    /* The rest will be pushed. A host that chased them would never catch up with a busy board. */
+    if (telemetry->known >= telemetry->pushed) return PMUB_NOT_HELD;
     build_report(agent, request, telemetry->known);
     return PMUB_ACCEPTED;
 }

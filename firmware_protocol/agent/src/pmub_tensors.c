@@ -2,7 +2,6 @@
 #include "pmub_internal.h"
 #if PMUB_TENSORS
 
-#define PATIENCE_S 5
 #define PIECE_BYTES 232
 
 void pmub_offer_tensor(pmub_agent_t *agent, pmub_event_t event, const pmub_tensor_t *tensor) {
@@ -26,7 +25,7 @@ void pmub_pause_at(pmub_agent_t *agent, pmub_event_t event, const pmub_tensor_t 
         spins = ticks ? 0 : spins + 1;
         if (waited >= agent->config.tick_hz) waited = 0, seconds++;
         if (done == PMUB_JOB_FRAME) waited = seconds = spins = 0;
-        if (seconds == PATIENCE_S || spins > PMUB_MOST_SPINS_PER_TICK) pmub_stop_run(agent);
+        if (seconds == PMUB_PATIENCE_S || spins > PMUB_MOST_SPINS_PER_TICK) pmub_stop_run(agent);
     }
     capture->tensor = NULL;
 }
@@ -76,7 +75,8 @@ pmub_refusal_t pmub_answer_tensor(pmub_agent_t *agent, uint32_t type, uint32_t r
     }
     if (!capture->tensor) return PMUB_NOT_HELD;
     if (type == PMUB_GET_PLACE) {
-        if (number - 1 >= pmub_row_count(agent, &agent->snapshots[agent->writing])) {
+        if (!capture->event ||
+            number - 1 >= pmub_row_count(agent, &agent->snapshots[agent->writing])) {
             return PMUB_NOT_HELD;
         }
         pmub_frame(&agent->wire, PMUB_PLACE, request, agent->nonce);
