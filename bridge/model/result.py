@@ -106,6 +106,18 @@ class CapturedTensor(msgspec.Struct, kw_only=True, frozen=True):
     data: bytes  # little-endian, in C order; base64 in JSON
 
 
+Limit = Literal["not_vectorised", "data", "instruction_fetch", "unaligned", "near_peak"]
+
+
+class Diagnosis(msgspec.Struct, kw_only=True, frozen=True):
+    """What limits one of the costliest layers."""
+
+    layer: int  # an index into the result's layers
+    limit: Limit
+    message: str  # one sentence
+    evidence: dict[str, Number]  # the counts behind it, by name
+
+
 class PassSummary(msgspec.Struct, frozen=True):
     events: list[str]
     iterations: int
@@ -149,6 +161,7 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     log: list[LogLine] = []  # the warnings and errors logged while the job ran
     valid: bool
     findings: list[Finding]
+    diagnoses: list[Diagnosis] = []  # the costliest layer first
     total: Total
     inference: Inference | None = None
     recording: Recording | None = None
