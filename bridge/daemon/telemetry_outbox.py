@@ -37,7 +37,11 @@ class TelemetryOutbox:
             while True:
                 await self._arrived.wait()
                 self._arrived.clear()
-                on_stored(await self._store())
+                storing = asyncio.create_task(self._store())
+                try:
+                    await asyncio.shield(storing)
+                finally:
+                    on_stored(await storing)  # a daemon that is stopping still keeps these
         finally:
             on_stored(await self._store())
 
