@@ -1,0 +1,67 @@
+"""How a comparison names its rows and amounts, in sentences and in tables."""
+
+from collections.abc import Sequence
+
+from bridge.model.comparison import CYCLES, TIME, Change, LayerValues, Row
+from bridge.model.result import Number
+
+_MOST_NAMED = 3
+
+
+def quantity_name(quantity: str) -> str:
+    return "time" if quantity == TIME else quantity.removeprefix("ARM_PMU_")
+
+
+def unit(quantity: str) -> str:
+    return "µs" if quantity == TIME else quantity_name(quantity)
+
+
+def amount(value: Number, quantity: str, sign: str = "") -> str:
+    if not value:
+        return "0"
+    places = 2 if quantity == TIME else 1 if quantity != CYCLES and abs(value) < 100 else 0
+    text = f"{value:{sign},.{places}f}"
+    return text.rstrip("0").rstrip(".") if places else text
+
+
+def percent(change: Change) -> str:
+    if change.fraction is None:
+        return "from 0"
+    return f"{change.fraction:+,.2%}" if round(change.fraction, 4) else "0.00%"
+
+
+def paths(layers: Sequence[LayerValues]) -> str:
+    if len(layers) > 1:
+        return f"{layers[0].path}-{layers[-1].path}"
+    return layers[0].path if layers else ""
+
+
+def tags(row: Row) -> str:
+    if row.relation == "paired":
+        return max(row.new[0].tag, row.base[0].tag, key=len)  # one may be cut short
+    return " → ".join(_joined(side) for side in (row.base, row.new) if side)
+
+
+def _joined(layers: Sequence[LayerValues]) -> str:
+    if len(layers) > _MOST_NAMED:
+        return f"{len(layers):,} layers"
+    return "+".join(layer.tag for layer in layers)
+
+
+def row_name(row: Row) -> str:
+    """Such as "layer 3 CONV_2D (was 2)", with its place in the new result."""
+    layers = row.new or row.base
+    remarks = [layers[0].symbol] if len(layers) == 1 and layers[0].symbol else []
+    if row.relation != "paired":
+        remarks.append(row.relation)
+    if row.base and paths(row.base) != paths(layers):
+        remarks.append(f"was {paths(row.base)}")
+    if row.doubtful:
+        remarks.append("doubtful match")
+    name = f"layer{'s' * (len(layers) > 1)} {paths(layers)} {tags(row)}"
+    return f"{name} ({', '.join(remarks)})" if remarks else name
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,89 @@
+"""A comparison of two timing results in the terminal. The verdict comes last, by the prompt."""
+
+from collections.abc import Sequence
+
+import typer
+from rich.text import Text
+
+from bridge.analysis.comparison import compare
+from bridge.analysis.wording import unit
+from bridge.cli.output import (
+    GAP,
+    Column,
+    clipped,
+    console,
+    plain,
+    print_json,
+    say,
+    table,
+    table_width,
+    wrapped,
+)
+from bridge.formats import comparison_cells as cells
+from bridge.formats.comparison_markdown import to_markdown
+from bridge.model.comparison import Comparison
+from bridge.model.result import Result
+
+_MOST_FAILURES = 20
+_LEAST_NAME_WIDTH = 12
+_PLACE_WIDTH = 19
+_STYLES = {"failed": "bold red", "worse": "red", "better": "green", "changed": "yellow"}
+
+
+def compare_timing(
+    base: Result, new: Result, gates: Sequence[str], *, markdown: bool, as_json: bool
+) -> None:
+    comparison = compare(base, new, gates)
+    if as_json:
+        print_json(comparison)
+    elif markdown:
+        typer.echo(to_markdown(comparison).encode(), nl=False)
+    else:
+        say(*render(comparison, console().width))
+    if not comparison.passed:
+        raise typer.Exit(1)
+
+
+def render(comparison: Comparison, width: int) -> list[Text]:
+    def labelled(label: str, style: str, text: str) -> list[Text]:
+        return wrapped(Text(f"{label:<6}", style), plain(text), width)
+
+    lines = labelled("Base", "bold", cells.run_name(comparison.base))
+    lines += labelled("New", "bold", cells.run_name(comparison.new))
+    for quantity in cells.shown_quantities(comparison):
+        lines += [Text(), clipped(f"In {unit(quantity)}", width, "bold")]
+        lines += [*_table(comparison, quantity, width), Text()]
+        lines += wrapped(Text(), plain(cells.summary(comparison, quantity)), width)
+    for note in comparison.notes:
+        lines += labelled("note", "yellow", note.message)
+    if comparison.gates:
+        style = "bold green" if comparison.passed else "bold red"
+        lines += [Text(), *wrapped(Text(), plain(cells.verdict(comparison), style), width)]
+    failures = comparison.failures[:_MOST_FAILURES]
+    if more := len(comparison.failures) - len(failures):
+        failures.append(f"And {more:,} more, marked FAILS above.")
+    for failure in failures:
+        lines += wrapped(Text("- "), plain(failure), width)
+    return lines
+
+
+def _table(comparison: Comparison, quantity: str, width: int) -> list[Text]:
+    lines = cells.lines(comparison, quantity)
+    places = Column("#", [clipped(line.cells[0], _PLACE_WIDTH) for line in lines])
+    base, new, change, percent, noise = (
+        Column(cells.TITLES[n], [Text(line.cells[n]) for line in lines], numeric=True)
+        for n in cells.NUMERIC
+    )
+    remark = Column("", [Text(line.cells[-1], _STYLES.get(line.tone, "")) for line in lines])
+
+    # Names give way first, then the columns that the others imply. No number is cut.
+    numbers = [base, new, change, percent, *([noise] if any(noise.cells) else [])]
+    for spare in (noise, change, base):
+        if table_width([places, *numbers, remark]) + GAP + _LEAST_NAME_WIDTH > width:
+            numbers = [column for column in numbers if column is not spare]
+    room = max(width - table_width([places, *numbers, remark]) - GAP, _LEAST_NAME_WIDTH)
+    names = Column("Layer", [clipped("  " * line.depth + line.cells[1], room) for line in lines])
+    drawn = table([places, names, *numbers, remark], with_total=True)
+    if cells.uses_minima(comparison, quantity):
+        drawn += wrapped(Text(), Text(cells.MINIMA, "dim"), width)
+    return drawn

@@ -1,0 +1,78 @@
+"""Two timing results side by side."""
+
+from typing import Literal
+
+import msgspec
+
+from bridge.model.result import Number
+
+SCHEMA = 1
+
+# Quantities are named as in a layer's `spread`: these two, and the counters.
+CYCLES = "cycles"
+TIME = "elapsed_us"
+
+Verdict = Literal["more", "less", "same", "noise"]
+Relation = Literal["paired", "added", "removed", "fused", "split", "replaced"]
+
+
+class Change(msgspec.Struct, kw_only=True, frozen=True):
+    base: Number
+    new: Number
+    delta: Number  # new - base, unless `from_minima`
+    fraction: float | None  # delta ÷ base; None if it grew from 0
+    noise: float  # a delta up to this means nothing; single samples add nothing to it
+    verdict: Verdict  # same: below the minimum effect; noise: above that, but within the noise
+    from_minima: bool = False  # an interrupt lifted a median, so the fastest runs were compared
+
+
+class LayerValues(msgspec.Struct, kw_only=True, frozen=True):
+    index: int
+    path: str
+    tag: str
+    symbol: str | None
+    values: dict[str, Number | None]
+
+
+class Row(msgspec.Struct, kw_only=True, frozen=True):
+    """Layers that do the same work. Several on one side are compared as their sum."""
+
+    relation: Relation
+    depth: int
+    base: list[LayerValues]
+    new: list[LayerValues]
+    doubtful: bool  # another alignment fits about as well
+    reshaped: bool  # a pair whose shapes or MAC counts differ
+    changes: dict[str, Change]  # of the quantities that both sides have
+
+
+class GateOutcome(msgspec.Struct, kw_only=True, frozen=True):
+    gate: str  # as typed
+    quantity: str
+    total_failed: bool
+    failed_rows: list[int]  # indexes into the comparison's rows
+
+
+class Note(msgspec.Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Run(msgspec.Struct, kw_only=True, frozen=True):
+    id: str
+    board: str
+    firmware: str | None
+    simulated: bool
+
+
+class Comparison(msgspec.Struct, kw_only=True, frozen=True):
+    schema: int = SCHEMA
+    base: Run
+    new: Run
+    passed: bool  # also with no gates
+    failures: list[str]  # sentences that name the total or the layer
+    gates: list[GateOutcome]
+    notes: list[Note]
+    quantities: list[str]  # the best measure of duration first
+    total: dict[str, Change]
+    rows: list[Row]
