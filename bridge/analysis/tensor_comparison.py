@@ -16,6 +16,7 @@ from bridge.model.result import TENSOR_TYPES, CapturedTensor, Number
 INPUT = "input"
 QUANTIZED_SNR_DB = 20.0  # rounding to 8 bits piles up over the layers
 FLOAT_SNR_DB = 50.0  # float16 passes, and so does another order of summing
+_FLOAT32_ROUNDING_DB = 120.0
 
 Array = NDArray[Any]
 
@@ -68,6 +69,7 @@ class TensorComparison(msgspec.Struct, kw_only=True, frozen=True, tag_field="kin
     passed: bool
     first_divergence: str | None  # a path
     input: Difference | None  # None: one side has no input
+    inputs_differ: bool | None  # by more than rounding
     layers: list[Difference]  # in the order in which they ran
     only_in_base: list[str]
     only_in_new: list[str]
@@ -123,15 +125,25 @@ def compare_tensors(
         )
     paired = {tensor for pair in pairs for tensor in pair}
     first = next((each.path for each in layers if each.fails), None)
+    given = next((each for each in differences if each.path == INPUT), None)
     return TensorComparison(
         passed=first is None,
         first_divergence=first,
-        input=next((each for each in differences if each.path == INPUT), None),
+        input=given,
+        inputs_differ=None if given is None else _is_beyond_rounding(given),
         layers=layers,
         only_in_base=[each.key for each in base if each not in paired],
         only_in_new=[each.key for each in new if each not in paired],
         notes=_notes(pairs),
     )
+
+
+def _is_beyond_rounding(difference: Difference) -> bool:
+    if difference.snr_db is None:
+        return difference.verdict == "unlike"
+    if difference.max_error_steps is not None:
+        return difference.max_error_steps > 0.5
+    return not difference.snr_db >= _FLOAT32_ROUNDING_DB
 
 
 def _is_plain(tensors: Sequence[Tensor]) -> bool:

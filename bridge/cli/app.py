@@ -1,5 +1,6 @@
 """The verbs, and how errors become messages and exit statuses."""
 
+import io
 import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated
@@ -23,6 +24,7 @@ from bridge.cli import (
     serve,
     simulate,
     tensors,
+    watch,
 )
 from bridge.cli.output import plain, print_json, say
 from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
@@ -46,7 +48,7 @@ def _add(panel: str, *verbs: Callable[..., None]) -> None:
 _add("Run a bench", demo.demo, serve.serve, simulate.simulate)
 _add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
 _add("See inside", live.start, live.stop, live.clear, tensors.tensors, compare.compare)
-_add("Look", bench.boards, bench.runs, bench.watch, results.show, results.fetch, catalogue.events)
+_add("Look", bench.boards, bench.runs, watch.watch, results.show, results.fetch, catalogue.events)
 _add("Recover", check.doctor, control.reset, control.detach, control.forget)
 _add("Firmware", check.check)
 app.add_typer(agent.app, name="agent", rich_help_panel="Firmware")
@@ -70,6 +72,8 @@ def _without_verb(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one verb and gives its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every locale has a table's rules and bars
     try:
         status: int = app(arguments, prog_name="pmu-bridge", standalone_mode=False) or 0
     except BridgeError as error:

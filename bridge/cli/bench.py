@@ -1,7 +1,5 @@
-"""The verbs that look at the bench: `boards`, `runs` and `watch`."""
+"""The verbs that look at the bench: `boards` and `runs`."""
 
-import contextlib
-import time
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -13,18 +11,16 @@ from bridge.cli.output import (
     UNKNOWN,
     clipped,
     console,
-    counted,
     listing,
     plain,
     print_json,
     say,
     wrapped,
 )
-from bridge.model.result import LogLine, Result
-from bridge.model.status import BoardState, BridgeState, EventBatch, JobStatus, Reply
+from bridge.model.status import JobStatus
 
 if TYPE_CHECKING:
-    from bridge.client import BoardInfo, Client, Update
+    from bridge.client import BoardInfo, Client
 
 _STYLES = {"done": "green", "running": "cyan", "failed": "red", "cancelled": "yellow"}
 
@@ -100,72 +96,3 @@ def _run_row(address: str, job: JobStatus) -> list[str | Text]:
         status.append(plain(f": {job.error.code}"))
     accepted = (job.accepted or "")[:19].replace("T", " ")
     return [f"{address}:{job.id}", job.command, status, accepted, job.group or ""]
-
-
-def watch(
-    board: options.OptionalBoard = None,
-    samples: Annotated[bool, Option("--samples", help="Also follow the layer events.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON document a line.")] = False,
-    broker: options.Broker = None,
-    prefix: options.Prefix = options.DEFAULT_PREFIX,
-) -> None:
-    """Follow states, jobs, results and logs until Ctrl-C."""
-
-    async def follow(client: "Client") -> None:
-        async for update in client.watch(board, samples=samples):
-            if as_json:
-                print_json(update)
-            else:
-                say(_update_line(update))
-
-    with contextlib.suppress(KeyboardInterrupt):
-        options.with_client(broker, prefix, follow)
-
-
-def _update_line(update: "Update") -> Text:
-    source = "/".join(name for name in (update.bridge, update.board) if name)
-    missed = f"({counted(update.dropped, 'update')} dropped)  " if update.dropped else ""
-    return Text.assemble(
-        (time.strftime("%H:%M:%S  "), "dim"),
-        plain(f"{source}  ", "bold"),
-        missed,
-        plain(_describe(update.content)),
-    )
-
-
-def _describe(content: object) -> str:
-    parts: list[object] = []
-    match content:
-        case BridgeState():
-            parts = ["bridge", "online" if content.online else "offline"]
-        case BoardState(online=False):
-            parts = ["offline", content.error and content.error.message]
-        case BoardState():
-            parts = [
-                "online",
-                content.identity and content.identity.simulated and "(simulated)",
-                f"running {content.running}" if content.running else "idle",
-                content.queue and f"{len(content.queue)} queued",
-            ]
-        case JobStatus():
-            progress = content.progress and f"{content.progress.done}/{content.progress.total}"
-            parts = [f"{content.command} {content.id}", content.status, content.stage, progress]
-            parts.append(content.error and content.error.message)
-        case Reply():
-            parts = [f"{content.command} {content.id}", content.status]
-            parts.append(content.error and content.error.message)
-        case Result(total=total):
-            parts = [
-                f"result {content.id}",
-                content.board.simulated and "(simulated)",
-                not content.valid and "INVALID",
-                total.elapsed_us and f"{total.elapsed_us:,.1f} µs",
-                total.cycles and f"{total.cycles:,.0f} cycles",
-                *(finding.code for finding in content.findings),
-            ]
-        case LogLine():
-            parts = [f"{content.source} {content.level}:", content.message]
-        case EventBatch():
-            parts = [f"batch {content.sequence} of {content.job}"]
-            parts.append(counted(len(content.events), "layer event"))
-    return "  ".join(str(part) for part in parts if part)

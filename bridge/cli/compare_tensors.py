@@ -111,7 +111,7 @@ def _warnings(comparison: TensorComparison) -> list[str]:
             warnings.append(f"Only in {side}, so not compared: {', '.join(keys[:_NAMED])}{more}.")
     if (given := comparison.input) is None:
         warnings.append("Whether the inputs were the same is unknown: one side has no `input`.")
-    elif given.fails or (given.differing and not comparison.passed):
+    elif comparison.inputs_differ:
         warnings.append(
             f"The inputs differ{_how_much(given)}, so the layers may differ with no fault. "
             "Give both sides the same one: `tensors --input FILE`."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import progress as bars
+from rich.text import Text
 
 from bridge.cli.output import console, plain
 from bridge.drivers.base import Observer
@@ -18,6 +19,13 @@ def progress_text(progress: Progress) -> str:
     return f"{progress.done:,}{total}" + (
         f", {progress.dropped:,} dropped" * bool(progress.dropped)
     )
+
+
+class _Clock(bars.TimeRemainingColumn):
+    """The time left, or the time so far if there is no total."""
+
+    def render(self, task: bars.Task) -> Text:
+        return bars.TimeElapsedColumn().render(task) if task.total is None else super().render(task)
 
 
 class JobBar(Observer):
@@ -56,7 +64,7 @@ def job_bar() -> Iterator[JobBar]:
         bars.TextColumn("{task.description:<10}"),
         bars.BarColumn(),
         bars.TextColumn("{task.fields[count]}"),
-        bars.TimeRemainingColumn(compact=True),
+        _Clock(compact=True),
         console=terminal,
         transient=True,
         redirect_stdout=False,

@@ -73,9 +73,14 @@ def telemetry_lines(result: Result, width: int) -> list[Text]:
     settings = [
         f"{each.name} ({each.source}): {_pairs(each.values)}" for each in result.board.settings
     ]
-    reports = Counter(map(describe_report, result.telemetry))
-    # Trouble first, so that it is never among those left out.
-    fine = {describe_report(each) for each in result.telemetry if not is_trouble(each)}
+    listed = {(each.name, each.source): each.values for each in result.board.settings}
+    reports = Counter(
+        describe_report(each)
+        for each in result.telemetry
+        if each.values is None or each.values != listed.get((each.name, each.source))
+    )
+    # Failures first, so that they are the last to be left out. A delegate's codes are its own.
+    fine = {describe_report(each) for each in result.telemetry if each.status in (None, "ok")}
     shown = sorted(reports, key=lambda text: text in fine)[:_REPORTS]
     lines = [line for each in settings for line in wrapped(_label("settings"), plain(each), width)]
     for text in shown:
@@ -85,10 +90,6 @@ def telemetry_lines(result: Result, width: int) -> list[Text]:
     if left := len(reports) - len(shown):
         lines.append(Text(f"{left:,} more are in the JSON.", "dim"))
     return lines
-
-
-def is_trouble(report: Telemetry) -> bool:
-    return report.status not in (None, "ok") or (report.status is None and bool(report.code))
 
 
 def describe_report(report: Telemetry) -> str:

@@ -13,26 +13,9 @@ from bridge.cli import main
 from bridge.client import Client, JobError, load_result, save_result
 from bridge.sim import Faults, Settings, simulated_board
 from tests.support.bench import running_bench
-from tests.support.brokers import free_port
 from tests.support.results import made_up_result
 
 PROGRAM = [sys.executable, "-m", "bridge"]
-
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """Runs a command line and checks its status. Gives its output, parsed if it is JSON."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PMU_BRIDGE_BROKER", f"mqtt://127.0.0.1:{free_port()}")
-    monkeypatch.setattr("bridge.client.client.WAIT_S", 0.5)
-
-    def run(line, status=0):
-        actual = main(line.split())
-        out, err = capsys.readouterr()
-        assert actual == status, err
-        return json.loads(out) if "--json" in line else out + err
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -47,6 +30,8 @@ def run(capsys, monkeypatch, tmp_path):
         ("profile kws --broker http://x", 2, "bad_broker", "mqtt://"),
         ("profil kws", 2, "usage", "profile"),
         ("show missing.json", 2, "unreadable_file", "missing.json"),
+        ("tensors kws --input missing.npy", 2, "unreadable_file", "missing.npy"),
+        ("compare missing.npz kws:one", 2, "unreadable_file", "missing.npz"),
         ("events inst_retird", 2, "unknown_event", "Did you mean INST_RETIRED?"),
         ("boards", 3, "no_broker", "pmu-bridge serve"),
     ],
