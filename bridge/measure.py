@@ -96,6 +96,13 @@ async def measure(
 
 async def _collect(job: Yielding, board: Measured, driver: Driver, observer: Observer) -> Samples:
     check_job(job, board.identity)
+    if job.firmware is not None and job.firmware.lower() != board.identity.firmware:
+        raise JobError(
+            "wrong_firmware",
+            f"The job expects the build {job.firmware[:64]}, and the board has "
+            f"{board.identity.firmware or 'none that it can name'}. Hold the board from the flash "
+            "to the measurement: `pmu-bridge acquire`.",
+        )
     if isinstance(job, Measure):
         return await driver.collect(job, events_for(job, board.identity, board.selection), observer)
     assert isinstance(driver, AgentDriver), "no other firmware lists these jobs"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bridge.analysis.selection import default_events
+from bridge.daemon.hold import Hold
 from bridge.daemon.line import Line
 from bridge.daemon.publisher import Publisher
 from bridge.formats.annotations import Annotations
@@ -15,11 +16,12 @@ from bridge.model.board import Identity, LinkErrors
 from bridge.model.errors import Problem
 from bridge.model.result import LogLevel, LogLine
 from bridge.model.samples import Samples
-from bridge.model.status import DETACHED, BoardState, Latest, timestamp
+from bridge.model.status import PAUSES, BoardState, Latest, timestamp
 from bridge.model.telemetry import Telemetry
 from bridge.mqtt.topics import BoardTopics
 
 _WAITING_PRINTOUTS = 32
+_OFFLINE_LEVELS: dict[str, LogLevel] = {"port_closed": "verbose", **dict.fromkeys(PAUSES, "info")}
 _LEVELS = {"verbose": logging.DEBUG, "warning": logging.WARNING, "error": logging.ERROR}
 _RETURN_S = 2.0  # how long a port may take to open after a loan
 _NOT_RETURNED = Problem("no_port", "It has not come back since its port was lent. Plug it in.")
@@ -49,6 +51,8 @@ class Board:
         self.queue: list[str] = []
         self.latest: Latest | None = None
         self.printouts: asyncio.Queue[Printout] = asyncio.Queue(_WAITING_PRINTOUTS)
+        self.labels: dict[str, str] = {}
+        self.hold = Hold(self.changed)
         self.link = LinkErrors()
         self.retiring = False  # a reload is waiting for the running job to end
         self.borrower: str | None = None  # the `group` of the `detach` that holds its port
@@ -68,6 +72,11 @@ class Board:
     def detached(self) -> bool:
         return time.monotonic() < self._detached_until
 
+    @property
+    def is_paused(self) -> bool:
+        """Whether it is offline only because its port is lent out."""
+        return self.problem is not None and self.problem.code in PAUSES
+
     def detach_for(self, seconds: float, borrower: str | None) -> None:
         self._detached_until, self.borrower = time.monotonic() + seconds, borrower
         loop = asyncio.get_running_loop()
@@ -76,7 +85,7 @@ class Board:
 
     def _expect_back(self, after_loan_until: float) -> None:
         """No station speaks for a board whose port has gone, and its jobs would wait for ever."""
-        if after_loan_until == self._detached_until and self.problem == DETACHED:
+        if after_loan_until == self._detached_until and self.is_paused:
             self._lost(_NOT_RETURNED)
 
     def arrive(self, line: Line) -> None:
@@ -122,13 +131,10 @@ class Board:
         self.changed()
 
     def _lost(self, problem: Problem) -> None:
-        if self.online or self.problem == DETACHED:
+        if self.online or self.is_paused:
             self.offline_since = time.monotonic()
         if self.problem is None:
-            self.log(
-                "verbose" if problem.code == "port_closed" else "warning",
-                f"Offline: {problem.message}",
-            )
+            self.log(_OFFLINE_LEVELS.get(problem.code, "warning"), f"Offline: {problem.message}")
         self.online, self.problem = False, problem
         self.changed()
 
@@ -186,4 +192,6 @@ class Board:
             queue=self.queue,
             link=self.link,
             error=self.problem,
+            holder=self.hold.holder,
+            labels=self.labels,
         )

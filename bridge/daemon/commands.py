@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bridge.analysis.abilities import check_job
 from bridge.analysis.selection import check_events, resolve_events
+from bridge.daemon.board import Board
 from bridge.daemon.controls import Controls
 from bridge.daemon.failures import problem_of
 from bridge.daemon.jobs import JobQueue
@@ -17,17 +18,22 @@ from bridge.daemon.publisher import Publisher
 from bridge.daemon.replay import Replayer
 from bridge.daemon.store import Store
 from bridge.model.commands import (
+    Acquire,
     Cancel,
     Command,
     Configure,
     Control,
     Fetch,
+    Flash,
     Job,
     ListJobs,
     Profile,
+    Release,
+    Renew,
     Start,
     Steer,
     Stop,
+    Upload,
 )
 from bridge.model.errors import Problem, UsageError, did_you_mean
 from bridge.model.parsing import id_in, new_id, parse_command
@@ -110,6 +116,15 @@ class Commands:
             case Fetch():
                 _require_kept(await self._require_job(board, command.job))
                 self._repeat(queue, command.job, reply, events=command.events)
+            case Renew():
+                await queue.renew_hold(command.owner, command.ttl_s)
+                self._reply(board, reply)
+            case Release():
+                await self._release(queue, command)
+                self._reply(board, reply)
+            case Upload():
+                await self._controls.upload(queue.board, command)
+                self._reply(board, reply)
             case Steer():
                 self._reply(board, replace(reply, job=await self._steer(queue, command)))
             case Control():
@@ -136,15 +151,40 @@ class Commands:
             replayed = queue.ticket(reply.id) is None
             self._repeat(queue, reply.id, replace(reply, replayed=replayed))
             return
-        if board.online and board.identity:
-            check_job(job, board.identity)
-        if isinstance(job, Configure | Profile | Start) and job.events is not None:
-            events = resolve_events(job.events)
-            if board.online and board.identity:
-                check_events(events, board.identity)
+        await self._check(board, job)
         ticket = await queue.accept(reply.id, job)
+        if job.owner not in (None, board.hold.owner) and not isinstance(job, Acquire):
+            queue.cancel(ticket)  # the hold lapsed while the job was being stored
         self._reply(board.name, reply)
         queue.announce(ticket)
+
+    async def _check(self, board: Board, job: Job) -> None:
+        if isinstance(job, Acquire):
+            return
+        if job.owner is not None:
+            board.hold.require(job.owner)
+        if isinstance(job, Flash):
+            await self._controls.check_flash(board, job)
+            return
+        # While another owner holds the board, its firmware is not the one that this job will meet.
+        settled = board.online and board.hold.owner in (None, job.owner)
+        identity = board.identity if settled else None
+        if identity:
+            check_job(job, identity)
+        if isinstance(job, Configure | Profile | Start) and job.events is not None:
+            events = resolve_events(job.events)
+            if identity:
+                check_events(events, identity)
+
+    async def _release(self, queue: JobQueue, command: Release) -> None:
+        """With no hold of that owner there is nothing to do, so a repeat is harmless."""
+        hold = queue.board.hold
+        if hold.owner and command.force:
+            await queue.end_hold("was ended by force")
+        elif hold.owner and command.owner == hold.owner:
+            await queue.end_hold("was released")
+        elif command.owner is None:
+            hold.require(None)
 
     async def _steer(self, queue: JobQueue, command: Steer) -> str:
         job_id = command.job or queue.board.running

@@ -55,6 +55,7 @@ class Timing(msgspec.Struct, kw_only=True, frozen=True):
     heartbeat_s: Seconds = 3  # how often an idle board is asked who it is
     patience_s: Seconds = SILENCE_S  # how long it may take to answer
     retry_s: Seconds = 0.5  # the pause between attempts to open a port
+    boot_s: Seconds = 30  # how long a board may take to answer after a flash
     overdue_s: Seconds = 5  # how long past a job's deadline a board may stay silent
 
 

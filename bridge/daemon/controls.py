@@ -1,5 +1,6 @@
 """The commands that act on a board's connection. They take time, so they run beside the rest."""
 
+import asyncio
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from bridge.daemon.board import Board
 from bridge.daemon.crew import Crew
 from bridge.daemon.failures import problem_of
 from bridge.daemon.rack import Rack
-from bridge.model.commands import Control, Detach, Forget, Reset
+from bridge.model.commands import Control, Detach, Flash, Forget, Reset, Upload
 from bridge.model.errors import Unavailable, UsageError
 from bridge.model.status import DETACHED, Reply
 
@@ -24,8 +25,17 @@ class Controls:
         self._rack = rack
         self._replies: dict[tuple[str, str, str], Reply] = {}
 
+    async def upload(self, board: Board, part: Upload) -> None:
+        self._rack.program(board.name, "flash")
+        await asyncio.to_thread(self._rack.images.add, part)
+
+    async def check_flash(self, board: Board, job: Flash) -> None:
+        self._rack.program(board.name, "flash")
+        await asyncio.to_thread(self._rack.images.read, job.sha256)
+
     def start(self, board: Board, command: Control, reply: Reply, send: Send) -> None:
         """A client repeats a command that it hears nothing of, which must not reset twice."""
+        board.hold.require(command.owner)
         key = (board.name, command.name, reply.id)
         if key in self._replies:
             send(replace(self._replies[key], replayed=True))

@@ -20,6 +20,7 @@ CREATE TABLE boards (
     name TEXT PRIMARY KEY,
     selection BLOB,                         -- JSON list of events
     latest BLOB,                            -- JSON, as on the topic
+    holder BLOB,                            -- JSON, as in the state
     uid TEXT,                               -- the chip that has this name
     discovered INTEGER NOT NULL DEFAULT 0   -- no config lists it
 );

@@ -3,8 +3,8 @@
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import NoReturn
+from datetime import datetime
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
@@ -12,50 +12,20 @@ from bridge.conclude import Measurement
 from bridge.daemon.board import Board
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.store import Store, StoredJob, latest_of
-from bridge.drivers.base import Remote
+from bridge.daemon.ticket import Ticket
 from bridge.model import limits
-from bridge.model.commands import Job, Profile
-from bridge.model.errors import JobError, Problem, Unavailable, UsageError
-from bridge.model.status import DETACHED, JobStatus, timestamp
+from bridge.model.commands import Acquire, Flash, Job, Profile
+from bridge.model.errors import Problem, Unavailable, UsageError
+from bridge.model.status import JobStatus, timestamp
+
+Fields = dict[str, Any]
 
 STORE_RETRY_S = 1.0
+_RENEWAL_S = 30.0
 CANCELLED = Problem("cancelled", "The job was cancelled.")
 INTERRUPTED = Problem(
     "interrupted", "The daemon stopped while the job was running. Send it again under a new id."
 )
-
-
-@dataclass(eq=False)
-class Ticket:
-    """A job that has no outcome yet."""
-
-    job: Job
-    status: JobStatus
-    deadline: float  # by time.monotonic, as is `queued_at`
-    queued_at: float = field(default_factory=time.monotonic)
-    cancelled: asyncio.Event = field(default_factory=asyncio.Event)
-    remote: Remote = field(default_factory=Remote)
-    ending: bool = False  # its outcome is decided, and being stored
-
-    @property
-    def id(self) -> str:
-        return self.status.id
-
-    @property
-    def timeout(self) -> Problem:
-        return Problem(
-            "timeout",
-            f"The job was still {self.status.status} {self.job.timeout_s:g} s after it was "
-            "accepted. Give it a longer `timeout_s`.",
-        )
-
-    async def interruption(self) -> NoReturn:
-        """Raises when the job is cancelled or out of time."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.deadline - time.monotonic()):
-                await self.cancelled.wait()
-        problem = CANCELLED if self.cancelled.is_set() else self.timeout
-        raise JobError(problem.code, problem.message)
 
 
 class JobQueue:
@@ -77,8 +47,16 @@ class JobQueue:
         board.selection = await self._store.selection(board.name)
         if latest := await self._store.latest(board.name):
             board.show_latest(latest)
+        if holder := await self._store.holder(board.name):
+            # Its owner could not renew it while we were away.
+            left_s = datetime.fromisoformat(holder.until).timestamp() - time.time()
+            board.hold.grant(holder.owner, holder.ttl_s, max(left_s, min(holder.ttl_s, _RENEWAL_S)))
         for stored in await self._store.unfinished(board.name):
-            self._enqueue(stored)
+            ticket = self._enqueue(stored)
+            if ticket.job.owner not in (None, board.hold.owner) and not isinstance(
+                ticket.job, Acquire
+            ):
+                ticket.withdraw(Problem("hold_ended", f"The hold of {ticket.job.owner} has ended."))
         await self.close(None)
         self._closed = False
         self._interrupted = [each for each in self._tickets.values() if each.ending]
@@ -120,29 +98,54 @@ class JobQueue:
             self._publisher.send(self.board.topics.job(ticket.id), ticket.status)
 
     def cancel(self, ticket: Ticket) -> None:
-        ticket.cancelled.set()
+        ticket.withdraw(CANCELLED)
         self.board.changed()
 
-    def time_left_s(self) -> float | None:
-        """Until the next job's deadline, or None if no job is waiting."""
-        ticket = self._next()
-        return max(ticket.deadline - time.monotonic(), 0) if ticket else None
+    async def renew_hold(self, owner: str | None, ttl_s: float | None) -> None:
+        hold = self.board.hold
+        hold.require(owner or "Nobody")
+        assert hold.holder
+        holder = hold.grant(hold.holder.owner, ttl_s or hold.holder.ttl_s)
+        self.board.changed()
+        await self._store.set_holder(self.board.name, holder)
 
-    def take(self) -> Ticket | None:
-        """The oldest waiting job, which now counts as running."""
-        ticket = self._next()
-        if ticket:
-            ticket.status = replace(ticket.status, status="running")
-            self.announce(ticket)
-            self._show()
-        return ticket
+    async def end_hold(self, how: str) -> None:
+        """The owner's jobs end with it, or they would measure the next owner's firmware."""
+        board, owner = self.board, self.board.hold.owner
+        board.hold.end()
+        problem = Problem("hold_ended", f"The hold of {owner} {how}.")
+        for ticket in self._tickets.values():
+            half_flashed = isinstance(ticket.job, Flash) and ticket.status.status == "running"
+            if ticket.job.owner == owner and not (half_flashed or isinstance(ticket.job, Acquire)):
+                ticket.withdraw(problem)
+        board.log("info", problem.message)
+        board.changed()
+        with suppress(Unavailable):  # at worst it lapses again after a restart
+            await self._store.set_holder(board.name, None)
+
+    def next(self) -> Ticket | None:
+        """The oldest waiting job that can start now."""
+        board = self.board
+        if board.retiring or board.detached or board.hold.lapsed:
+            return None
+        for ticket in self._waiting():
+            its_turn = not ticket.withdrawn and not self._is_held_off(ticket)
+            if its_turn and (board.usable_line or not ticket.needs_firmware):
+                return ticket
+        return None
+
+    def take(self, ticket: Ticket) -> None:
+        """From now on it counts as running."""
+        ticket.status = replace(ticket.status, status="running")
+        self.announce(ticket)
+        self._show()
 
     async def record_start(self, ticket: Ticket) -> None:
         """Must precede any work, so that a restart never runs the job again."""
         await self._store.start(self.board.name, ticket.status)
 
-    async def succeed(self, ticket: Ticket, product: Measurement | list[str]) -> None:
-        """The product is a measurement, or the board's new selection."""
+    async def succeed(self, ticket: Ticket, product: Measurement | Fields) -> None:
+        """The product is a measurement, or fields of the outcome."""
         done = replace(ticket.status, status="done")
         if isinstance(product, Measurement):
             topic = self.board.topics.result(ticket.id)
@@ -150,7 +153,7 @@ class JobQueue:
                 ticket, replace(done, result=topic, valid=product.result.valid), product
             )
         else:
-            await self._end(ticket, replace(done, selection=product))
+            await self._end(ticket, replace(done, **product))
 
     async def fail(self, ticket: Ticket, problem: Problem) -> None:
         cancelled = problem == CANCELLED
@@ -159,25 +162,28 @@ class JobQueue:
         await self._end(ticket, replace(outcome, error=problem))
 
     async def expire(self) -> NoReturn:
-        """Fails the waiting jobs that are cancelled or out of time, or whose board stays away."""
+        """Fails the waiting jobs that are withdrawn or out of time, or whose board stays away."""
         while self._interrupted:
             await self.fail(self._interrupted.pop(), INTERRUPTED)
         while True:
+            if self.board.hold.lapsed:
+                await self.end_hold("lapsed: it was not renewed")
             ticket = min(self._waiting(), key=self._expiry, default=None)
             remaining = self._expiry(ticket) - time.monotonic() if ticket else None
             if ticket and remaining is not None and remaining <= 0:
                 absent = self.board.problem if time.monotonic() < ticket.deadline else None
-                cancelled = ticket.cancelled.is_set()
-                await self.fail(ticket, CANCELLED if cancelled else absent or ticket.timeout)
+                await self.fail(ticket, ticket.withdrawn or absent or ticket.timeout)
                 continue
             with suppress(TimeoutError):
                 async with asyncio.timeout(remaining):
                     await self.board.wait_for_change()
 
     def _expiry(self, ticket: Ticket) -> float:
-        if ticket.cancelled.is_set():
+        if ticket.withdrawn:
             return 0
-        if self.board.problem in (None, DETACHED):
+        board = self.board
+        may_come_back = board.is_paused or board.running or self._is_held_off(ticket)
+        if board.problem is None or may_come_back or not ticket.needs_firmware:
             return ticket.deadline
         return min(ticket.deadline, max(self.board.offline_since, ticket.queued_at) + self.grace_s)
 
@@ -224,6 +230,7 @@ class JobQueue:
                 result=None,
                 valid=None,
                 selection=None,
+                holder=None,
             )
             try:
                 await self._store.finish(board.name, failed, None)
@@ -232,6 +239,8 @@ class JobQueue:
                 return error.problem
         else:
             board.selection = outcome.selection or board.selection
+            if outcome.holder:
+                board.hold.grant(outcome.holder.owner, outcome.holder.ttl_s)
             if measurement:
                 board.show_latest(latest_of(measurement.result))
         self._tickets.pop(ticket.id, None)
@@ -239,8 +248,8 @@ class JobQueue:
         self._publisher.outbox_changed()
         return None
 
-    def _next(self) -> Ticket | None:
-        return next((each for each in self._waiting() if not each.cancelled.is_set()), None)
+    def _is_held_off(self, ticket: Ticket) -> bool:
+        return self.board.hold.owner not in (None, ticket.job.owner)
 
     def _waiting(self) -> list[Ticket]:
         tickets = self._tickets.values()

@@ -29,6 +29,9 @@ class PortSettings(msgspec.Struct, kw_only=True, frozen=True):
     baud: Annotated[int, Meta(gt=0, le=100_000_000)] = DEFAULT_BAUD
     reset: Program | None = None
     reset_timeout_s: Seconds = 20
+    flash: Program | None = None
+    flash_timeout_s: Seconds = 120
+    labels: dict[str, str] = {}
     protocol: Protocol = "agent"
     model: _Text | None = None  # a .tflite file
     symbols: _Text | None = None  # a JSON file

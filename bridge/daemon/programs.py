@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from bridge.model.errors import JobError
 
@@ -19,7 +20,11 @@ def filled(arguments: Sequence[str], values: Mapping[str, str]) -> list[str]:
 
 
 async def run_program(
-    what: str, arguments: Sequence[str], timeout_s: float, on_line: Callable[[str], None]
+    what: str,
+    arguments: Sequence[str],
+    timeout_s: float,
+    on_line: Callable[[str], None],
+    folder: Path | None = None,
 ) -> None:
     """Raises JobError `<what>_failed` unless the program exits with 0 in time."""
 
@@ -32,6 +37,7 @@ async def run_program(
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
+            cwd=folder,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:

@@ -7,6 +7,7 @@ from typing import NoReturn
 from bridge.daemon.board import Board
 from bridge.daemon.config import Config, Timing
 from bridge.daemon.crew import Crew
+from bridge.daemon.images import Images
 from bridge.daemon.line import Line
 from bridge.daemon.names import Names, choose_name
 from bridge.daemon.port_settings import PortSettings, Wanted, wanted_ports
@@ -30,6 +31,7 @@ class Rack:
     def __init__(self, config: Config, roster: Roster, names: Names, publisher: Publisher) -> None:
         self.config = config  # set it to reload: the next scan does the rest
         self.roster = roster
+        self.images = Images(config.state_dir)
         self._names = names
         self._publisher = publisher
         self._stations: dict[str, Station] = {}
@@ -72,6 +74,7 @@ class Rack:
         station.guest = name
         station.seated = True
         board.link = station.errors
+        self._label(board)
         board.arrive(line)
         home = self.roster.board(station.home)
         if home and home is not board:
@@ -199,6 +202,8 @@ class Rack:
                 await self._crew.stop(port)
                 del self._stations[port]
                 self._complaints.pop(port, None)
+                if expected and port not in wanted:
+                    expected.missed(port, _ABSENT)
             elif station.line and station.seated and self._is_misnamed(station, station.line):
                 station.reconnect(Problem("renamed", "This chip now has another name."))
         for port in wanted.keys() - self._stations.keys():
@@ -222,10 +227,20 @@ class Rack:
             name, self.timing, lambda queue: Worker(queue, self._publisher, self).run()
         )
         settings = self.config.boards.get(name)
+        self._label(board)
         if is_new and not (settings and settings.port):
             # No station is sure to speak for it. Give the rules a moment to find it.
             asyncio.get_running_loop().call_later(FIRST_ANSWER_S, board.never_seen, _ABSENT)
         return board
+
+    def _label(self, board: Board) -> None:
+        """A board has its own labels, over those of the rule that found it."""
+        own = self.config.boards.get(board.name)
+        rules = [each.settings for each in self.stations_of(board.name) if each.home is None]
+        labels = {k: v for each in (*rules, own) if each for k, v in each.labels.items()}
+        if labels != board.labels and (own or rules):
+            board.labels = labels
+            board.changed()
 
 
 def _other_chip(station: Station, name: str) -> Problem:

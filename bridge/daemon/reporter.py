@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from bridge.analysis.events import layer_events
 from bridge.daemon.board import Board
-from bridge.daemon.jobs import JobQueue, Ticket
+from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
+from bridge.daemon.ticket import Ticket
 from bridge.drivers.base import Observer
 from bridge.model.board import Identity
 from bridge.model.result import LogLevel, ResultBoard

@@ -14,9 +14,10 @@ from bridge.daemon.telemetry_outbox import TelemetryOutbox
 from bridge.model.commands import COMMANDS, Job
 from bridge.model.result import Result
 from bridge.model.samples import Samples
-from bridge.model.status import JobStatus, Latest
+from bridge.model.status import Holder, JobStatus, Latest
 
 _JOB = "board = ? AND id = ?"
+_SET_HOLDER = "UPDATE boards SET holder = ? WHERE name = ?"
 _NUMBER = f"(SELECT number FROM jobs WHERE {_JOB})"
 
 
@@ -80,6 +81,8 @@ class Store:
             if outcome.selection is not None:
                 selection = json.encode(outcome.selection)
                 db.execute("UPDATE boards SET selection = ? WHERE name = ?", (selection, board))
+            if outcome.holder is not None:
+                db.execute(_SET_HOLDER, (json.encode(outcome.holder), board))
             if measurement is not None:
                 result, samples = measurement
                 db.execute(
@@ -129,6 +132,13 @@ class Store:
     async def selection(self, board: str) -> list[str]:
         blob = await self._blob("selection FROM boards WHERE name = ?", board)
         return json.decode(blob, type=list[str]) if blob else []
+
+    async def holder(self, board: str) -> Holder | None:
+        blob = await self._blob("holder FROM boards WHERE name = ?", board)
+        return json.decode(blob, type=Holder) if blob else None
+
+    async def set_holder(self, board: str, holder: Holder | None) -> None:
+        await self._execute(_SET_HOLDER, holder and json.encode(holder), board)
 
     async def latest(self, board: str) -> Latest | None:
         blob = await self._blob("latest FROM boards WHERE name = ?", board)

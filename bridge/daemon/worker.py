@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
@@ -12,23 +13,25 @@ from bridge.analysis.abilities import check_job
 from bridge.analysis.selection import check_events, resolve_events
 from bridge.conclude import Measurement
 from bridge.daemon.failures import problem_of
-from bridge.daemon.jobs import JobQueue, Ticket
+from bridge.daemon.flashing import Bench, flash
+from bridge.daemon.jobs import Fields, JobQueue
 from bridge.daemon.line import Line
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.race import race
 from bridge.daemon.reporter import EventStream, Reporter
-from bridge.daemon.station import Owner
+from bridge.daemon.ticket import Ticket
 from bridge.daemon.unasked import publish_printouts
 from bridge.drivers.base import Driver
 from bridge.measure import Measured, measure
-from bridge.model.commands import Configure, Yielding
-from bridge.model.errors import BridgeError
+from bridge.model.commands import Acquire, Configure, Flash, Yielding
+from bridge.model.errors import BridgeError, Problem
+from bridge.model.status import Holder, timestamp
 
 _LAST_MOMENT_S = 15.0
 
 
 class Worker:
-    def __init__(self, queue: JobQueue, publisher: Publisher, rack: Owner) -> None:
+    def __init__(self, queue: JobQueue, publisher: Publisher, rack: Bench) -> None:
         self._queue = queue
         self._board = queue.board
         self._publisher = publisher
@@ -41,39 +44,63 @@ class Worker:
     async def _work(self) -> NoReturn:
         board, queue = self._board, self._queue
         while True:
-            line, time_left_s = board.usable_line, queue.time_left_s()
-            if line is None or time_left_s is None:
+            ticket, line = queue.next(), board.usable_line
+            if ticket is None:
                 await board.wait_for_change()
-                continue
-            timing = self._rack.timing
-            # A job starts only once its chip has just answered, so that it waits out a swap,
-            # a replug or a reset in the queue.
-            with suppress(BridgeError):
-                await line.identify(min(timing.patience_s, time_left_s + timing.overdue_s))
-            if board.usable_line is line and (ticket := queue.take()):
-                await self._run_job(ticket, line)
+            elif not ticket.needs_firmware:
+                await self._run_job(ticket, partial(self._manage, ticket))
+            elif line:
+                # A job starts only once its chip has just answered, so that it waits out a swap,
+                # a replug or a reset in the queue.
+                timing, left_s = self._rack.timing, max(ticket.deadline - time.monotonic(), 0)
+                with suppress(BridgeError):
+                    await race(
+                        line.identify(min(timing.patience_s, left_s + timing.overdue_s)),
+                        self._wait_for_flash(),
+                    )
+                if board.usable_line is line and queue.next() is ticket:
+                    await self._run_on(line, ticket)
 
-    async def _run_job(self, ticket: Ticket, line: Line) -> None:
+    async def _wait_for_flash(self) -> None:
+        """A hung board must not keep its cure waiting."""
+        while (ticket := self._queue.next()) is None or ticket.needs_firmware:
+            await self._board.wait_for_change()
+
+    async def _run_on(self, line: Line, ticket: Ticket) -> None:
+        work = partial(line.use, partial(self._perform, ticket, line))
+        problem = await self._run_job(ticket, work)
+        if problem and problem.code == "timeout":  # a board silent past the deadline has hung
+            with suppress(BridgeError):
+                await line.identify(self._rack.timing.overdue_s)
+
+    async def _run_job(
+        self, ticket: Ticket, work: Callable[[], Coroutine[Any, Any, Measurement | Fields]]
+    ) -> Problem | None:
+        self._queue.take(ticket)
         try:
             await self._queue.record_start(ticket)
-            performing = line.use(partial(self._perform, ticket, line))
-            product = await race(performing, ticket.interruption())
+            product = await race(work(), ticket.interruption())
         except Exception as error:
-            problem = problem_of(error)
-            await self._queue.fail(ticket, problem)
-            if problem.code == "timeout":  # a board that is silent past the deadline has hung
-                with suppress(BridgeError):
-                    await line.identify(self._rack.timing.overdue_s)
-        else:
-            await self._queue.succeed(ticket, product)
+            await self._queue.fail(ticket, problem := problem_of(error))
+            return problem
+        await self._queue.succeed(ticket, product)
+        return None
 
-    async def _perform(self, ticket: Ticket, line: Line, driver: Driver) -> Measurement | list[str]:
+    async def _manage(self, ticket: Ticket) -> Fields:
+        job = ticket.job
+        if isinstance(job, Flash):
+            return {"firmware": await flash(job, self._board, self._rack)}
+        assert isinstance(job, Acquire)
+        until = timestamp(time.time() + job.ttl_s)
+        return {"holder": Holder(job.owner or ticket.id, until, job.ttl_s)}
+
+    async def _perform(self, ticket: Ticket, line: Line, driver: Driver) -> Measurement | Fields:
         board, job, identity = self._board, ticket.job, line.identity
         check_job(job, identity)
         if isinstance(job, Configure):
             events = resolve_events(job.events)
             check_events(events, identity)
-            return [event.name for event in events]
+            return {"selection": [event.name for event in events]}
         assert isinstance(job, Yielding)
         stream = EventStream(board, self._publisher, ticket.id, identity)
         reporter = Reporter(self._queue, ticket, stream)

@@ -10,6 +10,10 @@ from bridge.model import limits
 DEFAULT_ITERATIONS = 20
 DEFAULT_WARMUP = 2
 DEFAULT_TIMEOUT_S = 3600
+DEFAULT_HOLD_S = 60
+
+_HoldSeconds = Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)]
+_Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
 
 class Command(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -17,6 +21,7 @@ class Command(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
 
     id: str | None = None
     group: str | None = None
+    owner: str | None = None  # it acts only while this owner holds the board
     metadata: dict[str, Any] = {}
     timeout_s: Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)] = DEFAULT_TIMEOUT_S
 
@@ -33,6 +38,8 @@ class Configure(Job, kw_only=True, frozen=True):
 
 class Yielding(Job, kw_only=True, frozen=True):
     """A job that ends in a result."""
+
+    firmware: str | None = None  # the build id that it expects; it fails on another
 
 
 class Measure(Yielding, kw_only=True, frozen=True):
@@ -71,6 +78,43 @@ class Tensors(Yielding, kw_only=True, frozen=True):
     input: bytes | None = None  # base64 in JSON; None: what the firmware's `prepare` gives
     input_type: str | None = None  # checked against the model's if given, as is the shape
     input_shape: list[int] | None = None
+
+
+class Acquire(Job, kw_only=True, frozen=True):
+    """With no `owner`, the job's id is the owner."""
+
+    name = "acquire"
+
+    ttl_s: _HoldSeconds = DEFAULT_HOLD_S
+
+
+class Renew(Command, kw_only=True, frozen=True):
+    name = "renew"
+
+    ttl_s: _HoldSeconds | None = None  # None: as before
+
+
+class Release(Command, kw_only=True, frozen=True):
+    name = "release"
+
+    force: bool = False
+
+
+class Upload(Command, kw_only=True, frozen=True):
+    """One part of a firmware image."""
+
+    name = "upload"
+
+    sha256: _Sha256
+    size: Annotated[int, Meta(gt=0, le=limits.IMAGE_BYTES)]
+    offset: Annotated[int, Meta(ge=0)] = 0
+    data: bytes  # base64 in JSON
+
+
+class Flash(Job, kw_only=True, frozen=True):
+    name = "flash"
+
+    sha256: _Sha256
 
 
 class Steer(Command, kw_only=True, frozen=True):
@@ -132,6 +176,7 @@ COMMANDS: dict[str, type[Command]] = {
     for kind in (
         *(Configure, Profile, Characterize, Start, Tensors),
         *(Cancel, Fetch, ListJobs, Stop, Clear),
+        *(Acquire, Renew, Release, Upload, Flash),
         *(Reset, Detach, Forget),
     )
 }

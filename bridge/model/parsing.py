@@ -12,7 +12,7 @@ from bridge.model.commands import COMMANDS, Command
 from bridge.model.errors import UsageError, did_you_mean
 
 METADATA_DEPTH = 32
-_NAME_FIELDS = ("id", "group", "job", "before")
+_NAME_FIELDS = ("id", "group", "job", "before", "owner")
 
 C = TypeVar("C", bound=Command)
 S = TypeVar("S", bound=msgspec.Struct)

@@ -13,8 +13,10 @@ Stage = Literal["warm_up", "collection", "post_processing"]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 OUTCOMES = ("done", "failed", "cancelled")
 
-# The one reason to be offline for which jobs wait as long as it takes.
+# The reasons to be offline for which jobs wait as long as it takes.
 DETACHED = Problem("detached", "Its port is lent to another tool. Jobs wait until it is back.")
+FLASHING = Problem("flashing", "It is being flashed. Jobs wait until it is back.")
+PAUSES = (DETACHED.code, FLASHING.code)
 
 
 def timestamp(unix_time: float) -> str:
@@ -36,6 +38,12 @@ class BridgeState(msgspec.Struct, kw_only=True, frozen=True):
     dropped: int = 0  # live messages lost since this start
 
 
+class Holder(msgspec.Struct, frozen=True):
+    owner: str
+    until: str  # unless it is renewed
+    ttl_s: float
+
+
 class BoardState(msgspec.Struct, kw_only=True, frozen=True):
     online: bool
     start_id: str
@@ -46,6 +54,8 @@ class BoardState(msgspec.Struct, kw_only=True, frozen=True):
     queue: list[str]
     link: LinkErrors
     error: Problem | None  # why it is offline
+    holder: Holder | None = None
+    labels: dict[str, str] = {}
 
 
 class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -67,6 +77,8 @@ class JobStatus(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     progress: Progress | None = None
     error: Problem | None = None
     selection: list[str] | None = None  # the outcome of `configure`
+    holder: Holder | None = None  # of `acquire`
+    firmware: str | None = None  # of `flash`: the new build id
     result: str | None = None  # the result's topic
     valid: bool | None = None
     evicted: bool = False  # the store has dropped all but this

@@ -67,7 +67,12 @@ async def test_configure_profile_and_characterize(tmp_path, kind):
 
 
 # Well-formed, and refused only because of how this bench stands.
-NEED_SET_UP = {"reset": "no_reset", "forget": "board_online"}
+NEED_SET_UP = {
+    "reset": "no_reset",
+    "forget": "board_online",
+    "upload": "no_flash",
+    "flash": "no_flash",
+}
 
 
 async def test_the_documented_examples(tmp_path):

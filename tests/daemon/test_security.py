@@ -20,7 +20,7 @@ from tests.support.brokers import free_port, started_mosquitto
 from tests.support.tools import require
 
 CONFIGS = Path(__file__).parents[2] / "configs"
-USERS = ("lab", "operator", "viewer")
+USERS = ("lab", "operator", "viewer", "flasher")
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +99,9 @@ async def test_each_role_can_do_its_part_and_no_more(tmp_path, keys, monkeypatch
                 heard += (await tap.receive()).payload
         for user, topic in [
             ("operator", "pmu/lab/boards/kws/results/a"),
+            ("operator", "pmu/lab/boards/kws/cmd/flash"),
+            ("operator", "pmu/lab/boards/kws/cmd/upload"),
+            ("flasher", "pmu/lab/state"),
             ("lab", "pmu/other/state"),
             ("lab", "pmu/lab/boards/kws/cmd/reset"),
         ]:
