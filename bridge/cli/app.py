@@ -22,6 +22,7 @@ from bridge.cli import (
     live,
     results,
     serve,
+    sharing,
     simulate,
     tensors,
     watch,
@@ -48,6 +49,7 @@ def _add(panel: str, *verbs: Callable[..., None]) -> None:
 _add("Run a bench", demo.demo, serve.serve, simulate.simulate)
 _add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
 _add("See inside", live.start, live.stop, live.clear, tensors.tensors, compare.compare)
+_add("Share", sharing.acquire, sharing.release, sharing.flash)
 _add("Look", bench.boards, bench.runs, watch.watch, results.show, results.fetch, catalogue.events)
 _add("Recover", check.doctor, control.reset, control.detach, control.forget)
 _add("Firmware", check.check)

@@ -1,17 +1,15 @@
 """The verb `import`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from bridge.cli import options
-from bridge.cli.output import print_json, say
 from bridge.cli.results import present
+from bridge.cli.several import present_several
 from bridge.formats.files import check_writable
 from bridge.model.commands import Command
-from bridge.model.result import Result
 
 
 def import_file(
@@ -44,22 +42,4 @@ def import_file(
     if len(results) == 1:
         present(results[0], output, as_json)
     else:
-        _present_several(results, output, as_json)
-
-
-def _present_several(results: list[Result], output: Path | None, as_json: bool) -> None:
-    """Saves them as NAME-1.json and so on."""
-    from bridge.formats.result_json import save_result
-
-    if as_json:
-        print_json(results)
-    for number, result in enumerate(results, 1):
-        if not as_json:
-            with suppress(Exit):
-                present(result, None, as_json=False)
-            say("")
-        if output is not None:
-            save_result(result, path := output.with_stem(f"{output.stem}-{number}"))
-            say(f"Saved to {path}", stderr=True)
-    if not all(result.valid for result in results):
-        raise Exit(1)
+        present_several({str(n): each for n, each in enumerate(results, 1)}, output, as_json)

@@ -1,5 +1,6 @@
 """The verbs that give a board work: `configure`, `profile`, `characterize` and `cancel`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -9,6 +10,7 @@ from typer import Argument
 from bridge.cli import options
 from bridge.cli.output import console, counted, plain, print_json, say, wrapped
 from bridge.cli.results import present
+from bridge.cli.several import run_on_all
 from bridge.formats.files import check_writable
 from bridge.model.board import Protocol
 from bridge.model.commands import (
@@ -32,6 +34,12 @@ class Direct(NamedTuple):
     protocol: Protocol
     model: Path | None
     symbols: Path | None
+
+
+class _Boards(NamedTuple):
+    name: str | None
+    any_of: str | None
+    all_of: str | None
 
 
 def configure(
@@ -62,10 +70,13 @@ def configure(
 
 def profile(
     board: options.OptionalBoard = None,
+    any_of: options.AnyOf = None,
+    all_of: options.AllOf = None,
     events: options.CountedEvents = None,
     iterations: options.Iterations = DEFAULT_ITERATIONS,
     warmup: options.Warmup = DEFAULT_WARMUP,
     mask_interrupts: options.MaskInterrupts = False,
+    firmware: options.Build = None,
     output: options.Output = None,
     as_json: options.Json = False,
     job_id: options.JobId = None,
@@ -84,21 +95,19 @@ def profile(
     words = options.event_words(events) if events else None
     fields = job_fields(job_id, group, metadata, timeout)
     fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
-    job = build_command(Profile, events=words, **fields)
-    present(
-        run_for_result(
-            job, output, board, broker, prefix, Direct(port, baud, protocol, model, symbols)
-        ),
-        output,
-        as_json,
-    )
+    job = build_command(Profile, events=words, firmware=firmware, **fields)
+    direct = Direct(port, baud, protocol, model, symbols)
+    _measure(job, _Boards(board, any_of, all_of), direct, output, as_json, broker, prefix)
 
 
 def characterize(
     board: options.OptionalBoard = None,
+    any_of: options.AnyOf = None,
+    all_of: options.AllOf = None,
     iterations: options.Iterations = DEFAULT_ITERATIONS,
     warmup: options.Warmup = DEFAULT_WARMUP,
     mask_interrupts: options.MaskInterrupts = False,
+    firmware: options.Build = None,
     output: options.Output = None,
     as_json: options.Json = False,
     job_id: options.JobId = None,
@@ -116,14 +125,9 @@ def characterize(
     """Measure each layer with every event that the board has."""
     fields = job_fields(job_id, group, metadata, timeout)
     fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
-    job = build_command(Characterize, **fields)
-    present(
-        run_for_result(
-            job, output, board, broker, prefix, Direct(port, baud, protocol, model, symbols)
-        ),
-        output,
-        as_json,
-    )
+    job = build_command(Characterize, firmware=firmware, **fields)
+    direct = Direct(port, baud, protocol, model, symbols)
+    _measure(job, _Boards(board, any_of, all_of), direct, output, as_json, broker, prefix)
 
 
 def cancel(
@@ -150,6 +154,37 @@ def job_fields(
     return {"id": job_id, "group": group, "metadata": pairs, "timeout_s": timeout}
 
 
+def _measure(
+    job: Yielding,
+    boards: _Boards,
+    direct: Direct,
+    output: Path | None,
+    as_json: bool,
+    broker: str | None,
+    prefix: str,
+) -> None:
+    name, any_of, all_of = boards
+    if sum(each is not None for each in (*boards, direct.port)) > 1:
+        raise UsageError("usage", "Give only one of BOARD, --any, --all and --port.")
+    if all_of is not None:
+        _check_options(direct, output)
+        run_on_all(job, all_of, output, as_json, broker, prefix)
+        return
+    if any_of is not None:
+        name = options.with_client(broker, prefix, lambda c: c.pick(any_of, job=job.id)).name
+    present(run_for_result(job, output, name, broker, prefix, direct), output, as_json)
+
+
+def _check_options(direct: Direct, output: Path | None) -> None:
+    if direct.port is None and (direct.model or direct.symbols or direct.protocol != "agent"):
+        raise UsageError(
+            "usage",
+            "--model, --symbols and --protocol go with --port. A bridge has them in its config.",
+        )
+    if output is not None:
+        check_writable(output)
+
+
 def run_for_result(
     job: Yielding,
     output: Path | None,
@@ -162,14 +197,10 @@ def run_for_result(
 
     from bridge.cli.progress import job_bar
 
+    _check_options(direct, output)
     port = direct.port
-    if port is None and (direct.model or direct.symbols or direct.protocol != "agent"):
-        raise UsageError(
-            "usage",
-            "--model, --symbols and --protocol go with --port. A bridge has them in its config.",
-        )
-    if output is not None:
-        check_writable(output)
+    if port is None:
+        board = board or os.environ.get("PMU_BRIDGE_BOARD")
     with job_bar() as bar:
         if port is not None and board is None:
             from bridge.drivers.connect import Firmware

@@ -95,6 +95,24 @@ CountedEvents = Annotated[
         help="Count these events or sets, not the selection. Repeat it, or use commas.",
     ),
 ]
+AnyOf = Annotated[
+    str | None,
+    Option(
+        "--any", metavar="LABELS", help="The least busy board with these, as in chip=apollo510."
+    ),
+]
+AllOf = Annotated[
+    str | None, Option("--all", metavar="LABELS", help="Every board with these, under one group.")
+]
+Build = Annotated[
+    str | None,
+    Option(
+        "--firmware",
+        metavar="ID",
+        help="Fail unless the board has this build.",
+        rich_help_panel=_JOB,
+    ),
+]
 
 DEFAULT_PREFIX = "pmu"
 DEFAULT_BAUD = 115_200

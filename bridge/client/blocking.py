@@ -2,12 +2,17 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from bridge.client.board import Board
 from bridge.client.client import Client
 from bridge.client.directory import check_board_name
+from bridge.client.leases import LEASE_S
+from bridge.client.selector import Selector
+from bridge.model.commands import DEFAULT_TIMEOUT_S
 from bridge.mqtt.address import Broker
 from bridge.mqtt.topics import DEFAULT_PREFIX
 
@@ -30,7 +35,9 @@ def _on_board(
 ) -> Callable[Concatenate["BlockingBoard", P], T]:
     @functools.wraps(method)
     def call(self: "BlockingBoard", /, *arguments: P.args, **options: P.kwargs) -> T:
-        return self.client.call(lambda each: method(each.board(self.name), *arguments, **options))
+        return self.client.call(
+            lambda each: method(each.board(self.name, self.owner), *arguments, **options)
+        )
 
     return call
 
@@ -59,17 +66,58 @@ class BlockingClient:
 
         return asyncio.run(connected())
 
-    def board(self, name: str) -> "BlockingBoard":
-        return BlockingBoard(self, name)
+    def board(self, name: str, owner: str | None = None) -> "BlockingBoard":
+        return BlockingBoard(self, name, owner)
+
+    def pick(self, selector: Selector = "", *, job: str | None = None) -> "BlockingBoard":
+        return self.board(self.call(lambda client: client.pick(selector, job=job)).name)
 
     boards = _on_client(Client.boards)
     runs = _on_client(Client.runs)
 
 
 class BlockingBoard:
-    def __init__(self, client: BlockingClient, name: str) -> None:
+    def __init__(self, client: BlockingClient, name: str, owner: str | None = None) -> None:
         self.client = client
         self.name = check_board_name(name)
+        self.owner = owner
+
+    @contextmanager
+    def held(
+        self,
+        owner: str | None = None,
+        *,
+        ttl_s: float = LEASE_S,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+    ) -> Iterator["BlockingBoard"]:
+        """Like `Board.held`. A thread renews the hold while the caller's own code runs."""
+        granted: Future[Board] = Future()
+        over: Future[None] = Future()
+
+        async def keep(client: Client) -> None:
+            board = client.board(self.name, self.owner)
+            async with board.held(owner, ttl_s=ttl_s, timeout_s=timeout_s) as held:
+                granted.set_result(held)
+                await asyncio.Event().wait()
+
+        async def keep_until_over(client: Client) -> None:
+            keeping = asyncio.create_task(keep(client))
+            either: list[asyncio.Future[None]] = [keeping, asyncio.wrap_future(over)]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            keeping.cancel()
+            with suppress(asyncio.CancelledError):
+                await keeping
+
+        with ThreadPoolExecutor(1, "hold") as thread:
+            keeper = thread.submit(self.client.call, keep_until_over)
+            try:
+                waiting: list[Future[Any]] = [granted, keeper]
+                wait(waiting, return_when=FIRST_COMPLETED)
+                if keeper.done():
+                    keeper.result()
+                yield BlockingBoard(self.client, granted.result().name, granted.result().owner)
+            finally:
+                over.set_result(None)
 
     configure = _on_board(Board.configure)
     profile = _on_board(Board.profile)
@@ -82,6 +130,8 @@ class BlockingBoard:
     measure = _on_board(Board.measure)
     cancel = _on_board(Board.cancel)
     fetch = _on_board(Board.fetch)
+    flash = _on_board(Board.flash)
+    release = _on_board(Board.release)
     reset = _on_board(Board.reset)
     forget = _on_board(Board.forget)
     list = _on_board(Board.list)

@@ -2,17 +2,27 @@
 
 import asyncio
 import builtins
+import hashlib
+import os
+import re
+import secrets
+import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import msgspec
 
 from bridge.client.directory import Address, check_board_name
 from bridge.client.exchange import Exchange, OnProgress
+from bridge.client.leases import GIVE_BACK_S, LEASE_S, leased
 from bridge.client.session import Session
 from bridge.formats.event_lists import expand_profiles
+from bridge.formats.files import read_limited
+from bridge.model import limits
 from bridge.model.commands import (
+    Acquire,
     Cancel,
     Characterize,
     Clear,
@@ -20,14 +30,18 @@ from bridge.model.commands import (
     Configure,
     Detach,
     Fetch,
+    Flash,
     Forget,
     Job,
     ListJobs,
     Profile,
+    Release,
+    Renew,
     Reset,
     Start,
     Stop,
     Tensors,
+    Upload,
     Yielding,
 )
 from bridge.model.errors import BridgeError, Unavailable, UsageError
@@ -37,8 +51,7 @@ from bridge.model.status import JobStatus, Reply
 
 C = TypeVar("C", bound=Command)
 
-_CANCEL_S = 3.0
-_LEASE_S = 30.0
+_PART_BYTES = 512 * 1024
 _POLL_S = 0.25
 
 
@@ -49,13 +62,17 @@ class JobOptions(TypedDict, total=False):
     timeout_s: float
 
 
-class MeasureOptions(JobOptions, total=False):
+class ResultOptions(JobOptions, total=False):
+    firmware: str | None
+
+
+class MeasureOptions(ResultOptions, total=False):
     iterations: int
     warmup: int
     mask_interrupts: bool
 
 
-class RecordOptions(JobOptions, total=False):
+class RecordOptions(ResultOptions, total=False):
     count: int
     duration_s: float
     mask_interrupts: bool
@@ -72,8 +89,9 @@ def input_fields(data: Any) -> dict[str, Any]:
 class Board:
     """Made by `Client.board`. Cancelling a call that waits for its job cancels the job too."""
 
-    def __init__(self, session: Session, name: str) -> None:
+    def __init__(self, session: Session, name: str, owner: str | None = None) -> None:
         self.name = check_board_name(name)
+        self.owner = owner  # its commands then act only while this owner holds the board
         self._session = session
 
     async def configure(self, events: Sequence[str], **options: Unpack[JobOptions]) -> list[str]:
@@ -133,7 +151,7 @@ class Board:
         layers: Sequence[str | int] | None = None,
         *,
         input: Any = None,
-        **options: Unpack[JobOptions],
+        **options: Unpack[ResultOptions],
     ) -> Result:
         """The outputs of these layers in one inference. `input` is bytes or a numpy array."""
         job = build_command(Tensors, layers=layers, **input_fields(input), **options)
@@ -141,7 +159,7 @@ class Board:
 
     async def submit(self, job: Job) -> Reply:
         """Queues a job that is already built, without waiting for it."""
-        exchange = Exchange(self._session, await self._find_for(job), _with_id(job), wait=False)
+        exchange = Exchange(self._session, await self._find_for(job), self._signed(job), wait=False)
         await exchange.run()
         return exchange.reply
 
@@ -167,6 +185,59 @@ class Board:
         exchange = await self._ask(build_command(ListJobs, group=group, limit=limit, before=before))
         return exchange.reply.jobs or []
 
+    async def acquire(
+        self, owner: str | None = None, *, ttl_s: float = LEASE_S, **options: Unpack[JobOptions]
+    ) -> "Board":
+        """Waits its turn, then gives a handle that holds the board for `ttl_s`. See `held`."""
+        held = Board(self._session, str(await self._find()), owner or _new_owner())
+        try:
+            (await held._run(build_command(Acquire, ttl_s=ttl_s, **options), None)).require_done()
+        except asyncio.CancelledError:
+            async with leased(held.renew, held.release):  # it may have been granted just now
+                raise
+        return held
+
+    async def renew(self, ttl_s: float | None = None) -> None:
+        await self._ask(build_command(Renew, ttl_s=ttl_s))
+
+    async def release(self, *, force: bool = False) -> None:
+        await self._ask(build_command(Release, force=force))
+
+    @asynccontextmanager
+    async def held(
+        self, owner: str | None = None, *, ttl_s: float = LEASE_S, **options: Unpack[JobOptions]
+    ) -> AsyncIterator["Board"]:
+        """Holds the board, renews that, and releases it. If this client dies, the hold lapses."""
+        if self.owner and owner in (None, self.owner):  # whoever gave us the hold looks after it
+            await self.renew()
+            yield self
+            return
+        held = await self.acquire(owner, ttl_s=ttl_s, **options)
+        async with leased(held.renew, held.release, ttl_s):
+            yield held
+
+    async def flash(self, image: str | Path | bytes, **options: Unpack[JobOptions]) -> str | None:
+        """Has the bridge write this file or content, and gives the board's new build id."""
+        data = image if isinstance(image, bytes) else read_limited(Path(image), limits.IMAGE_BYTES)
+        if not data:
+            raise UsageError("bad_image", "The image is empty. Build it again.")
+        sha256 = hashlib.sha256(data).hexdigest()
+        job = build_command(Flash, sha256=sha256, **options)
+        step = self._session.room_for_base64(_PART_BYTES)
+        for at in range(0, len(data), step):
+            part = {"offset": at, "data": data[at : at + step]}
+            await self._ask(build_command(Upload, sha256=sha256, size=len(data), **part))
+        return (await self._run(job, None)).require_done().firmware
+
+    async def has_job(self, job: str) -> bool:
+        try:
+            await self.list(before=job, limit=1)
+        except UsageError as error:
+            if error.code != "unknown_job":
+                raise
+            return False
+        return True
+
     async def reset(self) -> None:
         """Runs the reset command in the bridge's config. A running job fails."""
         await self._ask(build_command(Reset))
@@ -186,32 +257,20 @@ class Board:
         async def lease(seconds: float) -> Reply:
             return (await self._ask(build_command(Detach, seconds=seconds, group=borrower))).reply
 
-        async def renew() -> None:
-            while True:
-                await asyncio.sleep(_LEASE_S / 6)
-                with suppress(BridgeError):
-                    await lease(_LEASE_S)
-
-        renewing = asyncio.create_task(renew())
-        try:
-            while not (reply := await lease(_LEASE_S)).detached:
+        async with leased(lambda: lease(LEASE_S), lambda: lease(0)):
+            while not (reply := await lease(LEASE_S)).detached:
                 await asyncio.sleep(_POLL_S)
             yield reply.port or ""
-        finally:
-            renewing.cancel()
-            with suppress(BridgeError, TimeoutError):
-                async with asyncio.timeout(_CANCEL_S):
-                    await lease(0)
 
     async def _ask(self, command: Command, on_progress: OnProgress | None = None) -> Exchange:
         """For what the bridge can answer without the board."""
-        exchange = Exchange(self._session, await self._find(), _with_id(command))
+        exchange = Exchange(self._session, await self._find(), self._signed(command))
         await exchange.run(on_progress)
         return exchange
 
     async def _run(self, job: Job, on_progress: OnProgress | None) -> Exchange:
         address = await self._find_for(job)
-        job = _with_id(job)
+        job = self._signed(job)
         exchange = Exchange(self._session, address, job)
         try:
             await exchange.run(on_progress)
@@ -219,15 +278,21 @@ class Board:
             if exchange.sent:
                 cancel = build_command(Cancel, id=new_id(), job=job.id)
                 with suppress(BridgeError, TimeoutError):
-                    async with asyncio.timeout(_CANCEL_S):
+                    async with asyncio.timeout(GIVE_BACK_S):
                         await Exchange(self._session, address, cancel).run()
             raise
         return exchange
+
+    def _signed(self, command: C) -> C:
+        owner = command.owner or self.owner
+        return msgspec.structs.replace(command, id=command.id or new_id(), owner=owner)
 
     async def _find(self) -> Address:
         return await self._session.until(lambda: self._session.directory.find(self.name))
 
     async def _find_for(self, job: Job) -> Address:
+        if isinstance(job, Acquire | Flash):  # the cure for a board that does not answer
+            return await self._find()
         directory = self._session.directory
         try:
             return await self._session.until(lambda: directory.find_online(self.name))
@@ -236,8 +301,7 @@ class Board:
                 raise
             # A job that the bridge already has needs no board to be replayed.
             address = directory.find(self.name)
-            with suppress(UsageError):  # it has no such job
-                await self.list(before=job.id, limit=1)
+            if await self.has_job(job.id):
                 return address
             raise
 
@@ -247,8 +311,10 @@ def _listed(events: Sequence[str] | None) -> Sequence[str] | None:
     return events if events is None or isinstance(events, str) else expand_profiles(events)
 
 
-def _with_id(command: C) -> C:
-    return msgspec.structs.replace(command, id=command.id or new_id())
+def _new_owner() -> str:
+    """Two CI jobs of one user on one machine must still be two owners."""
+    who = f"{os.environ.get('USER', 'user')}.{socket.gethostname().partition('.')[0]}"
+    return f"{re.sub(r'[^A-Za-z0-9_.-]', '_', who)[:50]}.{secrets.token_hex(4)}"
 
 
 def _result_of(exchange: Exchange) -> Result:

@@ -1,16 +1,19 @@
 """The way in: a broker, and the boards on it."""
 
 import asyncio
+import os
+import random
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Self
 
 from bridge.client.board import Board
 from bridge.client.directory import BoardInfo, check_board_name
+from bridge.client.selector import Selector, load, matching
 from bridge.client.session import Session, Settings
 from bridge.client.watch import Update, updates
 from bridge.model.errors import Unavailable, UsageError
-from bridge.model.status import JobStatus
+from bridge.model.status import PAUSES, JobStatus
 from bridge.mqtt.address import Broker
 from bridge.mqtt.topics import DEFAULT_PREFIX, check_prefix
 
@@ -57,9 +60,43 @@ class Client:
             raise UsageError("not_connected", "Use the client inside `async with Client() as ...`.")
         return self._open
 
-    def board(self, name: str) -> Board:
-        """NAME or BRIDGE/NAME. Nothing is looked up until a command is sent."""
-        return Board(self._session, name)
+    @property
+    def broker(self) -> Broker:
+        return self._settings.broker
+
+    def board(self, name: str, owner: str | None = None) -> Board:
+        """NAME or BRIDGE/NAME. Nothing is looked up until a command is sent.
+
+        Under `pmu-bridge acquire`, the board that it holds gets that hold's owner.
+        """
+        held = os.environ.get("PMU_BRIDGE_BOARD", name)
+        if owner is None and name in (held, held.rpartition("/")[2]):
+            owner = os.environ.get("PMU_BRIDGE_OWNER") or None
+            name = held if owner else name
+        return Board(self._session, name, owner)
+
+    async def pick(self, selector: Selector = "", *, job: str | None = None) -> Board:
+        """The least busy live board with these labels; or the one that already has this job."""
+        found = await self._matching(selector)
+        for each in found:
+            is_ours = each.address == os.environ.get("PMU_BRIDGE_BOARD")
+            running = self._session.directory.start_id(each.bridge)
+            if is_ours or (job and running and await self.board(each.address).has_job(job)):
+                return self.board(each.address)
+        live = _live(found)
+        random.shuffle(live)  # or clients that start together would all take the first
+        return self.board(min(live, key=load).address)
+
+    async def pick_all(self, selector: Selector = "") -> list[Board]:
+        """Every live board with these labels."""
+        return [self.board(each.address) for each in _live(await self._matching(selector))]
+
+    async def _matching(self, selector: Selector) -> list[BoardInfo]:
+        await self.boards()
+        directory = self._session.directory
+        return await self._session.until(
+            lambda: matching([directory.info(each) for each in directory.addresses()], selector)
+        )
 
     async def boards(self) -> list[BoardInfo]:
         """The boards of every bridge, offline ones too."""
@@ -110,3 +147,10 @@ class Client:
         async with aclosing(updates(self._settings, address, samples)) as stream:
             async for update in stream:
                 yield update
+
+
+def _live(boards: list[BoardInfo]) -> list[BoardInfo]:
+    if live := [each for each in boards if each.error is None or each.error.code in PAUSES]:
+        return live
+    assert boards[0].error
+    raise Unavailable(boards[0].error.code, f"No matching board is live. {boards[0].error.message}")

@@ -7,7 +7,7 @@ import msgspec
 from bridge.model import limits
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.errors import Problem, Unavailable, UsageError, did_you_mean
-from bridge.model.status import DETACHED, BoardState, BridgeState
+from bridge.model.status import PAUSES, BoardState, BridgeState, Holder
 from bridge.mqtt.topics import Topic
 
 T = TypeVar("T")
@@ -33,6 +33,8 @@ class BoardInfo(msgspec.Struct, kw_only=True, frozen=True):
     selection: list[str] = []
     running: str | None = None
     queue: list[str] = []
+    holder: Holder | None = None
+    labels: dict[str, str] = {}
     link: LinkErrors = msgspec.field(default_factory=LinkErrors)
 
     @property
@@ -121,9 +123,9 @@ class Directory:
         info = BoardInfo(bridge=address.bridge, name=address.board, online=not error, error=error)
         if (state := self._boards.get(address)) is None:
             return info
-        known = ["port", "identity", "selection", "link"]
+        known = ["port", "identity", "selection", "link", "labels"]
         if self._is_current(address):
-            known += ["running", "queue"]
+            known += ["running", "queue", "holder"]
         return msgspec.structs.replace(info, **{name: getattr(state, name) for name in known})
 
     def find(self, name: str) -> Address:
@@ -152,7 +154,7 @@ class Directory:
     def find_online(self, name: str) -> Address:
         address = self.find(name)
         problem = self._why_offline(address)
-        if problem and problem.code != DETACHED.code:
+        if problem and problem.code not in PAUSES:
             raise Unavailable(problem.code, problem.message)
         return address
 

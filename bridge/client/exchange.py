@@ -41,6 +41,7 @@ _BENCH_FAULTS = frozenset(
         "other_chip",
         "uid_conflict",
         "reset_failed",
+        "held",
     }
 )
 

@@ -19,6 +19,8 @@ Listener = Callable[[Topic, bytes], None]
 # MQTT does not mark the last retained message, so a pause this long stands for it.
 _SETTLE_S = 0.15
 _RETRY_S = 0.2
+_USUAL_ROOM = 100_000
+_COMMAND_OVERHEAD = 1000  # its topic and its other fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +99,11 @@ class Session:
                 except Unavailable:
                     pass  # the next connection subscribes to them
             self._filters |= new
+
+    def room_for_base64(self, most: int) -> int:
+        """How many bytes one command can carry through this broker."""
+        room = self.connection.room("") if self.connection else _USUAL_ROOM
+        return max(min(most, (room - _COMMAND_OVERHEAD) * 3 // 4), 1)
 
     async def publish(self, topic: str, payload: bytes) -> None:
         """A lost connection loses the message: the caller repeats what goes unanswered."""

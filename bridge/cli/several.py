@@ -1,0 +1,68 @@
+"""Several results from one verb: `--all`, and a file with several tables."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from typer import Exit
+
+from bridge.cli import options
+from bridge.cli.output import plain, print_json, say
+from bridge.cli.results import present
+from bridge.formats.result_json import save_result
+from bridge.model.commands import Yielding
+from bridge.model.errors import BridgeError
+from bridge.model.parsing import new_id
+from bridge.model.result import Result
+
+if TYPE_CHECKING:
+    from bridge.client import Board, Client
+
+Outcomes = Mapping[str, Result | BridgeError]
+
+
+def run_on_all(
+    job: Yielding, labels: str, output: Path | None, as_json: bool, broker: str | None, prefix: str
+) -> None:
+    import asyncio
+
+    # With --id, a repeat must be the very same request, so the group cannot be new each time.
+    job = replace(job, group=job.group or job.id or new_id())
+
+    async def on_one(board: "Board") -> tuple[str, Result | BridgeError]:
+        try:
+            return board.name, await board.measure(job)
+        except BridgeError as error:
+            return board.name, error
+
+    async def on_all(client: "Client") -> Outcomes:
+        return dict(await asyncio.gather(*map(on_one, await client.pick_all(labels))))
+
+    present_several(options.with_client(broker, prefix, on_all), output, as_json)
+
+
+def present_several(outcomes: Outcomes, output: Path | None, as_json: bool) -> None:
+    """Saves each as NAME-KEY.json. Exits 1 unless all are valid."""
+    if as_json:
+        print_json(
+            [
+                each if isinstance(each, Result) else {"board": key, "error": each.problem}
+                for key, each in outcomes.items()
+            ]
+        )
+    for key, each in outcomes.items():
+        if isinstance(each, BridgeError):
+            say(plain(f"error: {key}: {each}", "red"), stderr=True)
+            continue
+        if not as_json:
+            with suppress(Exit):
+                present(each, None, as_json=False)
+            say("")
+        if output is not None:
+            path = output.with_stem(f"{output.stem}-{key.replace('/', '.')}")
+            save_result(each, path)
+            say(f"Saved to {path}", stderr=True)
+    if not all(isinstance(each, Result) and each.valid for each in outcomes.values()):
+        raise Exit(1)

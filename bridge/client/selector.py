@@ -1,0 +1,49 @@
+"""Which boards a client will take: `chip=apollo510,rack=a`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from bridge.client.directory import BoardInfo
+from bridge.model.errors import Unavailable, UsageError, did_you_mean
+
+Selector = str | Mapping[str, str]
+
+
+def matching(boards: Sequence[BoardInfo], selector: Selector) -> list[BoardInfo]:
+    """Offline boards too. Raises Unavailable if no board matches."""
+    wanted = _parse(selector) if isinstance(selector, str) else selector
+    terms = _terms(wanted.items())
+    found = [board for board in boards if terms <= _terms(_labels(board))]
+    if not found:
+        known = {term for board in boards for term in _terms(_labels(board))}
+        hint = did_you_mean(min(terms - known), known) if terms - known else ""
+        raise Unavailable(
+            "no_board",
+            f"No board has {', '.join(sorted(terms)) or 'been seen'}.{hint} `pmu-bridge boards` "
+            "lists them.",
+        )
+    return found
+
+
+def load(board: BoardInfo) -> tuple[bool, int]:
+    """Sorts the least busy first. A hold lasts longer than any few jobs."""
+    return board.holder is not None, len(board.queue) + (board.running is not None)
+
+
+def _parse(selector: str) -> dict[str, str]:
+    pairs = [term.partition("=") for term in selector.split(",") if term.strip()]
+    if not all(key.strip() and equals for key, equals, _ in pairs):
+        raise UsageError("usage", f"Write {selector!r} as KEY=VALUE, as in chip=apollo510.")
+    wanted = {key: value for key, _, value in pairs}
+    if len(wanted) < len(pairs):
+        raise UsageError("usage", f"{selector!r} names a key twice. Give each once.")
+    return wanted
+
+
+def _labels(board: BoardInfo) -> list[tuple[str, object]]:
+    facts = ("chip", "model", "uid", "firmware", "protocol", "simulated")
+    known = [(key, getattr(board.identity, key, None)) for key in facts]
+    return [("bridge", board.bridge), ("name", board.name), *known, *board.labels.items()]
+
+
+def _terms(pairs: Iterable[tuple[str, object]]) -> set[str]:
+    return {f"{k.strip()}={str(v).strip()}".lower() for k, v in pairs if v is not None}

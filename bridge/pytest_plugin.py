@@ -1,0 +1,87 @@
+"""The `board` and `baseline` fixtures.
+
+pytest loads this in every project of an environment, so it imports nothing more until a test asks
+for a fixture. That is also why it is not in `bridge.client`.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from bridge.client import BlockingBoard
+    from bridge.model.result import Result
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("pmu-bridge")
+    group.addoption("--pmu-board", metavar="BOARD", help="a name, or labels such as chip=apollo510")
+    group.addoption("--pmu-broker", metavar="URL", help="by default PMU_BRIDGE_BROKER")
+    group.addoption(
+        "--pmu-update-baselines", action="store_true", help="save results as the new baselines"
+    )
+    parser.addini("pmu_board", "the default for --pmu-board")
+    parser.addini("pmu_prefix", "the bridges' topic prefix", default="pmu")
+
+
+@pytest.fixture
+def board(pytestconfig: pytest.Config) -> Iterator["BlockingBoard"]:
+    """A board that is held for this test alone."""
+    from contextlib import ExitStack
+
+    from bridge.client import BlockingClient
+    from bridge.model.errors import BridgeError
+
+    wanted = pytestconfig.getoption("pmu_board") or pytestconfig.getini("pmu_board")
+    with ExitStack() as stack:
+        try:
+            broker, prefix = pytestconfig.getoption("pmu_broker"), pytestconfig.getini("pmu_prefix")
+            client = BlockingClient(broker, prefix=prefix)
+            chosen = client.board(wanted) if wanted and "=" not in wanted else client.pick(wanted)
+            held = stack.enter_context(chosen.held())
+        except BridgeError as error:  # never a skip, which would pass the gate
+            raise pytest.fail.Exception(error.message, pytrace=False) from None
+        yield held
+
+
+@pytest.fixture
+def baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """`baseline(result, "cycles=2%")` fails the test if it is that much above the saved one."""
+
+    def check(result: "Result", *fail_above: str, name: str = "") -> None:
+        __tracebackhide__ = True
+        if failure := _check(request, result, fail_above, name):
+            pytest.fail(failure, pytrace=False)
+
+    return check
+
+
+def _check(
+    request: pytest.FixtureRequest, result: "Result", gates: Sequence[str], name: str
+) -> str | None:
+    from bridge.analysis.comparison import compare
+    from bridge.formats.comparison_markdown import to_markdown
+    from bridge.formats.result_json import load_result, save_result
+    from bridge.model.errors import BridgeError
+
+    test = request.node.nodeid.partition("::")[2]
+    stem = re.sub(r"[^\w.-]+", "-", f"{request.path.stem}.{test} {name}").strip("-")
+    path = request.path.parent / "baselines" / f"{stem}.json"
+    gates = gates or ["cycles=2%" if result.total.cycles else "time=2%"]
+    try:
+        if request.config.getoption("pmu_update_baselines"):
+            compare(result, result, gates)  # refuses what could never be a baseline
+            path.parent.mkdir(exist_ok=True)
+            save_result(result, path)
+            return None
+        if not path.exists():
+            return (
+                f"There is no baseline {path}. Run once with --pmu-update-baselines, and commit it."
+            )
+        comparison = compare(load_result(path), result, gates)
+    except BridgeError as error:
+        return error.message
+    request.node.add_report_section("call", "comparison", to_markdown(comparison))
+    return None if comparison.passed else "\n".join(comparison.failures)
