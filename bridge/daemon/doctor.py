@@ -17,12 +17,15 @@ from bridge.mqtt.connection import connect
 
 UDEV_DATA = Path("/run/udev/data")
 _NEURALSPOT_USB = "cafe:"
+_SERVICE_CREDENTIALS = "/run/credentials/pmu-bridge.service"
 
 
 async def examine(config_path: Path | None, broker: Broker | None) -> list[Outcome]:
     """Without a config it looks at every USB serial port. `broker` overrides the config's."""
     outcomes, config = [], None
     if config_path:
+        # So that the service's config finds its secrets from a shell too.
+        os.environ.setdefault("CREDENTIALS_DIRECTORY", _SERVICE_CREDENTIALS)
         try:
             config = load_config(config_path)
             outcomes.append(Outcome("config", "pass", f"{config_path} is valid"))
@@ -72,7 +75,7 @@ def _port(port: str, description: str) -> Outcome:
         return Outcome(
             port,
             "warn",
-            "ModemManager is running, and will send it AT commands at each replug. Install the "
+            "ModemManager is running, and may send it AT commands at each replug. Install the "
             "udev rules from systemd/, with this device's ids, and replug it.",
         )
     return Outcome(port, "pass", description)
@@ -81,10 +84,7 @@ def _port(port: str, description: str) -> Outcome:
 def _node(port: str) -> Path | None:
     if not port.startswith(USB_SCHEME):
         return Path(port)
-    for device in usb_devices(port.removeprefix(USB_SCHEME).lower()):
-        bus, address = (device.attribute(name).zfill(3) for name in ("busnum", "devnum"))
-        return Path("/dev/bus/usb", bus, address)
-    return None
+    return next((each.node for each in usb_devices(port.removeprefix(USB_SCHEME).lower())), None)
 
 
 def _no_permission(node: Path) -> str:
@@ -106,9 +106,9 @@ def _modem_manager_probes(node: Path) -> bool:
 
 
 def _programs() -> Iterator[str]:
-    for name in Path("/proc").glob("[0-9]*/comm"):
+    for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            yield name.read_text().strip()
+            yield (process / "comm").read_text().strip()
 
 
 async def _broker(broker: Broker) -> Outcome:

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ from typing import NamedTuple
 SOCKET_SCHEME = "socket://"
 USB_SCHEME = "usb:"
 USB_DEVICES = Path("/sys/bus/usb/devices")
+_UDEV_S = 2.0
 
 
 class FoundPort(NamedTuple):
@@ -39,9 +41,17 @@ class UsbDevice(NamedTuple):
 
     @property
     def ttys(self) -> list[str]:
-        interfaces = USB_DEVICES / self.path
-        found = [*interfaces.glob("*:*/tty/tty*"), *interfaces.glob("*:*/ttyUSB*")]
-        return [f"/dev/{each.name}" for each in sorted(found)]
+        found = [
+            each
+            for pattern in ("*:*/tty/tty*", "*:*/ttyUSB*")
+            # Path.glob raises if the device is unplugged meanwhile.
+            for each in glob.glob(pattern, root_dir=USB_DEVICES / self.path)  # noqa: PTH207
+        ]
+        return [f"/dev/{Path(each).name}" for each in sorted(found)]
+
+    @property
+    def node(self) -> Path:
+        return Path("/dev/bus/usb", *(self.attribute(n).zfill(3) for n in ("busnum", "devnum")))
 
 
 def usb_devices(pattern: str = "*") -> Iterator[UsbDevice]:
@@ -70,6 +80,13 @@ def canonical(port: str) -> str:
         named = usb_devices(port.removeprefix(USB_SCHEME).lower())
         return next((USB_SCHEME + each.path for each in named), port)
     return port if port.startswith(SOCKET_SCHEME) else os.path.realpath(port)
+
+
+def wait_for_udev(node: Path) -> None:
+    """A device that has just appeared is root's alone, until udev has applied its rules."""
+    with suppress(OSError):
+        while not os.access(node, os.W_OK) and 0 <= time.time() - node.stat().st_ctime < _UDEV_S:
+            time.sleep(0.05)
 
 
 def holders(port: str) -> list[str]:

@@ -7,11 +7,12 @@ import os
 import termios
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import serial
 
 from bridge.links.base import WRITE_BACKLOG, Link, link_lost
-from bridge.links.discovery import canonical, holders
+from bridge.links.discovery import canonical, holders, wait_for_udev
 from bridge.model.errors import Unavailable
 
 _READ_SIZE = 65536
@@ -33,6 +34,7 @@ async def open_serial(port: str, baud: int) -> AsyncIterator[Link]:
 
 
 def _open(port: str, baud: int) -> serial.Serial:
+    wait_for_udev(Path(port))
     if rivals := holders(port):  # most terminal programs take no lock
         raise _busy(port, ", ".join(rivals))
     try:

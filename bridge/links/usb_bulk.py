@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from bridge.links.base import Link, link_lost
-from bridge.links.discovery import USB_SCHEME, usb_devices
+from bridge.links.discovery import USB_SCHEME, usb_devices, wait_for_udev
 from bridge.model.errors import Unavailable
 
 _VENDOR_CLASS = 0xFF
@@ -21,17 +21,23 @@ _READ_MS = 200
 _WRITE_MS = 2000
 _WAITING_PACKETS = 1024
 
+_finding = threading.Lock()  # the first search loads libusb, which pyusb does with no lock
+
 
 @asynccontextmanager
 async def open_usb(port: str) -> AsyncIterator[Link]:
     link = _UsbLink(port, asyncio.get_running_loop())
     opening = asyncio.create_task(asyncio.to_thread(link.open))
+
+    async def close() -> None:
+        await asyncio.wait([opening])
+        await asyncio.to_thread(link.close)
+
     try:
         await asyncio.shield(opening)
         yield link
     finally:
-        await asyncio.wait([opening])
-        await asyncio.shield(asyncio.to_thread(link.close))
+        await asyncio.shield(close())
 
 
 def _find(port: str) -> Any:
@@ -42,8 +48,11 @@ def _find(port: str) -> Any:
     if len(named) > 1:
         places = " or ".join(USB_SCHEME + each.path for each in named)
         raise Unavailable("bad_port", f"Several devices match {port}. Name one: {places}.")
-    place = named and (named[0].attribute("busnum"), named[0].attribute("devnum"))
-    device = libusb_package.find(custom_match=lambda d: (str(d.bus), str(d.address)) == place)
+    device = None
+    if named and (node := named[0].node).is_char_device():
+        wait_for_udev(node)
+        with _finding:
+            device = libusb_package.find(bus=int(node.parent.name), address=int(node.name))
     if device is None:
         raise Unavailable(
             "no_port", f"There is no device {port}. Plug it in; `pmu-bridge doctor` lists them."
