@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-qemu bench-agent test lint
+.PHONY: demo demo-qemu bench-agent test test-system lint
 
 demo: .venv/installed
 	@$(BIN)/pmu-bridge demo
@@ -17,6 +17,9 @@ bench-agent: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+test-system: | $(BIN)/pip
+	tests/system/run.sh $(OPTIONS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
