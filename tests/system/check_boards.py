@@ -19,6 +19,12 @@ def discovering(link):
     machine.configure(shipped if link == "serial" else machine.rule(link))
 
 
+def processor_share():
+    used, start = int(unit("CPUUsageNSec")), time.monotonic_ns()
+    time.sleep(4)
+    return (int(unit("CPUUsageNSec")) - used) / (time.monotonic_ns() - start)
+
+
 def test_two_boards_with_one_usb_serial_are_characterized(link, fast, slow):
     plug(fast, new_board("a1"), link)
     plug(slow, new_board("b2", layers=7), link)
@@ -52,6 +58,8 @@ def test_an_unplug_fails_the_running_job_and_no_other(link, fast, slow, began):
         client().board(fast.name).profile(iterations=10_000, on_progress=pull_the_cable)
     assert failure.value.code == "link_lost"
     machine.assert_measures(slow)
+    print(f"With a board missing, the daemon uses {(share := processor_share()):.0%} of a core.")
+    assert share < 0.5
     plug(fast, fast.board, link)
     machine.assert_measures(fast)
     assert len(journal(began, f"{fast.name}: Offline")) == 1
