@@ -29,8 +29,8 @@ _MEASURE = {
         "    pmu-bridge characterize --port /dev/ttyACM1",
     ),
     Link.USB_VENDOR: (
-        "The agent listens on the USB vendor interface, which `--port` cannot open.",
-        "To measure with `--port`, export with --link usb-cdc.",
+        "Connect the chip's own USB socket, and measure:",
+        "    pmu-bridge characterize --port usb:cafe:4011",
     ),
 }
 

@@ -21,6 +21,8 @@ APOLLO4P = "PLATFORM=apollo4p_evb AS_VERSION=R4.5.0"
 _FLASH_BYTES = 4_128_768
 _SRAM_BYTES = 3 * 1024 * 1024
 _NAME_BYTES = 63  # PMUB_LONGEST_NAME
+_SYMBOL_BYTES = 160  # as much as the agent sends
+_UNKNOWN = 2**32 - 1  # PMUB_UNKNOWN
 _NUMBERS = {
     "macs": "estimated_macs",
     "output_magnitudes": "output_magnitude",
@@ -42,7 +44,7 @@ def around(model: Model, name: str, link: str, arena: int | None = None) -> Appl
     _check_fit(model)
     arena = _arena(model, arena)
     values = {
-        "name": _c_string(name.encode(errors="replace")[:_NAME_BYTES].decode(errors="ignore")),
+        "name": _c_string(_cut(name, _NAME_BYTES)),
         "sha256": model.sha256,
         "link": "PMUB_LINK_" + link.upper().replace("-", "_"),
         "arena": arena,
@@ -51,6 +53,7 @@ def around(model: Model, name: str, link: str, arena: int | None = None) -> Appl
         "kinds": len(methods),
         "additions": "\n".join(f"    TF_LITE_ENSURE_STATUS(resolver.{m}());" for m in methods),
         "table": _table([operator.description for operator in model.main.operators]),
+        "symbols": _symbols(model),
         "content": _c_bytes(model.content),
     }
     templates = resources.files(__package__) / "templates"
@@ -93,7 +96,7 @@ def _notes(model: Model) -> list[str]:
     operators = model.main.operators
     uncounted = sorted({op.name for op in operators if not _fits(op.description.estimated_macs)})
     if uncounted:
-        notes.append(f"Results will have no MAC counts: none is known for {', '.join(uncounted)}.")
+        notes.append(f"Results will have no MAC count for {', '.join(uncounted)}.")
     if any(operator.name == "WHILE" for operator in model.operators):
         notes.append(
             f"There is room for at most {memory.LOOP_ROUNDS} rounds of each WHILE. If a result is "
@@ -103,25 +106,54 @@ def _notes(model: Model) -> list[str]:
 
 
 def _fits(number: int | None) -> bool:
-    return number is not None and 0 <= number < 2**32
+    return number is not None and 0 <= number < _UNKNOWN
 
 
 def _table(descriptions: Sequence[LayerDescription]) -> str:
-    """An array of numbers cannot say "unknown" for one layer, so it is left out for all."""
     lines = [f"    table.count = {len(descriptions)};"]
     for member, field in (_NUMBERS | _STRINGS).items():
         values = [getattr(each, field) for each in descriptions]
         if member in _STRINGS:
             kind = "char *const"
             cells = ["nullptr" if each is None else _c_string(each) for each in values]
-        elif all(map(_fits, values)):
-            kind, cells = "uint32_t", list(map(str, values))
+        elif any(map(_fits, values)):
+            kind = "uint32_t"
+            cells = [str(each) if _fits(each) else "PMUB_UNKNOWN" for each in values]
         else:
             continue
         lines.append(f"    static const {kind} {member}[] = {{")
         lines += _rows(cells, 4 if member in _STRINGS else 8, indent=8)
         lines += ["    };", f"    table.{member} = {member};"]
     return "\n".join(lines)
+
+
+def _symbols(model: Model) -> str:
+    """The names that the host would take from the .tflite, so that it needs no copy."""
+    names = {
+        (graph, number): operator.outputs[0].name
+        for graph, subgraph in enumerate(model.subgraphs)
+        for number, operator in enumerate(subgraph.operators)
+        if operator.outputs and operator.outputs[0].name
+    }
+    rows = [
+        f"        {{PMUB_OPERATION({graph}, {number}), {_c_string(_cut(name, _SYMBOL_BYTES))}}},"
+        for (graph, number), name in names.items()
+    ]
+    if not rows:
+        return "    (void)config; /* the model's tensors have no names */"
+    return "\n".join(
+        [
+            "    static const pmub_symbol_t symbols[] = {",
+            *rows,
+            "    };",
+            "    config.symbols = symbols;",
+            f"    config.symbol_count = {len(rows)};",
+        ]
+    )
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")
 
 
 def _rows(cells: Sequence[str], width: int, indent: int) -> list[str]:

@@ -12,6 +12,7 @@ from tests.support.models import Op, Tensor, build, call_once_model, small_model
 from tests.support.tools import require
 
 AGENT = Path(__file__).parents[2] / "firmware_protocol/agent"
+AWKWARD = 'a"; */ \\\n#error ??/ $link é1'
 
 # Just enough of TFLM for model.cc to compile, and a program that prints what it holds.
 RESOLVER = """
@@ -27,6 +28,11 @@ int main() {
     printf("%s|", MODEL_NAME);
     for (uint32_t n = 0; n < table.count; n++)
         printf("%u=%s ", table.macs[n], table.mac_equations[n]);
+    printf("|");
+    pmub_config_t config = {};
+    model_add_symbols(config);
+    for (uint32_t n = 0; n < config.symbol_count; n++)
+        printf("%x=%s ", config.symbols[n].operation - 1, config.symbols[n].symbol);
     printf("|");
     for (uint8_t byte : model_content) printf("%02x", byte);
 }
@@ -129,25 +135,43 @@ def test_a_refusal_writes_nothing(tmp_path, model, folder, options, cause):
     assert not (tmp_path / folder).exists()
 
 
+def test_the_vendor_link_gets_a_command_that_opens_it(tmp_path, model, capsys):
+    run(tmp_path / "out", "--model", model, "--link", "usb-vendor")
+    assert "characterize --port usb:cafe:4011" in capsys.readouterr().out
+
+
 def test_application_options_need_a_model(tmp_path):
     with pytest.raises(UsageError, match="Add --model"):
         run(tmp_path, "--link", "uart")
 
 
-def test_the_compiler_reads_back_the_name_the_table_and_the_model(tmp_path):
-    name = 'a"; */ \\\n#error ??/ $link é1'
-    export(tmp_path, generated(small_model(), name)[0].files)
+def read_back(tmp_path, content, name="model"):
+    """The name, the MAC counts, the symbols and the model, as the compiler sees them."""
+    export(tmp_path, generated(content, name)[0].files)
     stand_in = tmp_path / "tensorflow/lite/micro/micro_mutable_op_resolver.h"
     stand_in.parent.mkdir(parents=True)
     stand_in.write_text(RESOLVER)
     command = [require("g++"), "-std=c++11", "-I.", "-Iapp", f"-I{AGENT}/include", "-xc++", "-"]
     subprocess.run(command, input=PRINTER, text=True, cwd=tmp_path, check=True)
+    return subprocess.check_output(tmp_path / "a.out").decode().split("|")
 
-    assert subprocess.check_output(tmp_path / "a.out").decode().split("|") == [
-        name,
-        "1152=3*3*4*4*4*2 0=0 192=64*1*3 0=0 ",
-        small_model().hex(),
-    ]
+
+def test_the_compiler_reads_back_the_name_the_table_and_the_model(tmp_path):
+    name, macs, _, content = read_back(tmp_path, small_model(), AWKWARD)
+    assert name == AWKWARD
+    assert macs == "1152=3*3*4*4*4*2 0=0 192=64*1*3 0=0 "
+    assert content == small_model().hex()
+
+
+def test_tensor_names_become_symbols_and_one_unknown_mac_count_spoils_no_other(tmp_path):
+    def relu(name):
+        return Op("RELU", [Tensor()], [Tensor(name=name)])
+
+    branch = Op("IF", options=("IfOptions", {"ThenSubgraphIndex": 1, "ElseSubgraphIndex": 2}))
+    content = build([relu(AWKWARD), branch, relu("")], [relu("a" + "é" * 99)], [relu("else")])
+    _, macs, symbols, _ = read_back(tmp_path, content)
+    assert [cell.split("=")[0] for cell in macs.split()] == ["0", str(2**32 - 1), "0"]
+    assert symbols == f"0={AWKWARD} 10000=a{'é' * 79} 20000=else "
 
 
 def test_init_operators_get_kernels_and_room_but_no_table_entries():
@@ -170,7 +194,7 @@ def test_a_loop_gets_room_and_no_false_mac_count():
     assert f"LAYER_CAPACITY {2 + 3 * memory.LOOP_ROUNDS} " in source
     assert "AddPadV2" in source
     assert "table.macs" not in source
-    assert "none is known for WHILE" in made.notes[0]
+    assert "no MAC count for WHILE" in made.notes[0]
 
 
 def test_the_arena_holds_what_is_alive_at_once_and_not_everything():

@@ -103,6 +103,7 @@ int main(void) {
     config.capacity = LAYER_CAPACITY;
     config.model = MODEL_NAME;
     config.table = model_layer_table();
+    model_add_symbols(config);
 
     add_to_reason("TFLM could not set up the model (--arena " TEXT_OF(ARENA_BYTES) "): ");
     RegisterDebugLogCallback(add_to_reason);

@@ -12,6 +12,14 @@ $table
     return table;
 }
 
+#if PMUB_SYMBOLS
+void model_add_symbols(pmub_config_t &config) {
+$symbols
+}
+#else
+void model_add_symbols(pmub_config_t &) {}
+#endif
+
 /* Being const, it stays in MRAM. */
 alignas(16) const uint8_t model_content[] = {
 $content

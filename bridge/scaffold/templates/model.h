@@ -21,4 +21,7 @@ TfLiteStatus model_add_operators(ModelResolver &resolver);
 /* The operators of the main subgraph. */
 pmub_layer_table_t model_layer_table();
 
+/* Names each operator after its first output. */
+void model_add_symbols(pmub_config_t &config);
+
 #endif
