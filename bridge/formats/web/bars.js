@@ -1,0 +1,132 @@
+// The bar chart: one quantity for each layer.
+
+const LAYERS_IN_SIGHT = 40;
+const OPERATORS_NAMED = 4;
+
+function barsPane(subject) {
+  const { layers } = subject.result;
+  const many = layers.length > LAYERS_IN_SIGHT;
+  const sort = many ? { key: "shown", descending: true } : { key: "index" };
+  const filter = filterBox("Filter layers", draw);
+  const chart = el("div.stack");
+  let table, outline;
+
+  function draw() {
+    const quantity = chosenQuantity(subject.quantities);
+    const rows = layers.filter((layer) => filter.matches(searchText(layer)));
+    table = layerGrid(subject, "Bar chart", barColumns(subject, quantity), rows, sort);
+    outline = many ? skyline(subject, quantity) : null;
+    fill(chart, outline?.node, table.node);
+  }
+
+  draw();
+  return {
+    node: el("div.stack.bars",
+      el("div.tools", quantityChooser("Show", subject.quantities, draw), withKey("/", filter.box)),
+      operatorShares(subject),
+      chart),
+    showSelected() {
+      table.showSelected();
+      outline?.showSelected();
+    },
+  };
+}
+
+function barColumns(subject, quantity) {
+  const { layers, diagnoses } = subject.result;
+  const spreadOf = (layer) => own(layer.spread, quantity.key);
+  const most = largest(layers.map(quantity.of)) || 1;
+  const time = subject.quantities.find((each) => each.key === "elapsed_us");
+  return [
+    ...labelColumns(subject),
+    {
+      key: "bar",
+      title: "",
+      cell: (layer) => bar(subject, layer, quantity, spreadOf(layer), most),
+    },
+    { ...quantityColumn(subject, quantity), key: "shown" },
+    time && time !== quantity && quantityColumn(subject, time),
+    layers.some((layer) => layer.metrics.share != null) && {
+      key: "share",
+      title: `Of ${subject.shareOf}`,
+      help: `Its share of the total ${subject.shareOf}`,
+      width: 78,
+      numeric: true,
+      value: (layer) => layer.metrics.share,
+      cell: (layer) => asPercent(layer.metrics.share),
+    },
+    diagnoses.length > 0 && {
+      key: "limit",
+      title: "Limit",
+      width: 128,
+      value: (layer) => subject.diagnosesOf(layer)[0]?.limit,
+      cell: (layer) => subject.diagnosesOf(layer).slice(0, 1).map(limitBadge),
+    },
+  ].filter(Boolean);
+}
+
+// What is not itself in the total is drawn thin. The whisker runs from the least to the most.
+function bar(subject, layer, quantity, spread, most) {
+  const value = quantity.of(layer);
+  if (value == null) return el("span.dim", "no value");
+  const title = spread && `${quantity.format(spread.min)} to ${quantity.format(spread.max)}`;
+  const range = spread ? (spread.max - spread.min) / most : 0;
+  return el("div.track", { title },
+    value > 0 && el("div.bar", {
+      class: !isInTotal(layer) && "thin",
+      style: { width: percent(value / most), background: subject.colour(layer) },
+    }),
+    range > 0.01 &&
+      el("div.whisker", { style: { left: percent(spread.min / most), width: percent(range) } }));
+}
+
+function operatorShares(subject) {
+  const known = subject.operators.filter((each) => each.share != null);
+  if (!known.length) return null;
+  const describe = ({ tag, count, share }) =>
+    `${tag}: ${counted(count, "layer")}, ${asPercent(share)} of the ${subject.shareOf}`;
+  return el("div.shares",
+    el("div.ribbon", known.map((each) => el("i", {
+      title: describe(each),
+      style: { width: percent(each.share), background: subject.colour(each) },
+    }))),
+    el("div.legend", known.slice(0, OPERATORS_NAMED).map((each) =>
+      el("span.label", { title: describe(each) },
+        el("i.swatch", { style: { background: subject.colour(each) } }),
+        el("span.clip", each.tag),
+        el("b", asPercent(each.share))))));
+}
+
+// Every layer at once, in the model's order.
+function skyline(subject, quantity) {
+  const { layers } = subject.result;
+  const most = largest(layers.map(quantity.of)) || 1;
+  const drawn = [...layers.entries()].filter(([, layer]) => quantity.of(layer) != null);
+  const paths = [...groupBy(drawn, ([, layer]) => subject.colour(layer))].map(([colour, group]) =>
+    svg("path", {
+      style: { fill: colour },
+      d: group.map(([x, layer]) => `M${x} 1h.85v${-quantity.of(layer) / most}h-.85z`).join(""),
+    }));
+  const cursor = svg("path.cursor");
+  const caption = el("figcaption.dim.clip");
+  const under = (event) => {
+    const { left, width } = picture.getBoundingClientRect();
+    return layers[Math.floor(((event.clientX - left) / width) * layers.length)];
+  };
+  const describe = (layer) => fill(caption, layer
+    ? `${layerName(layer)}: ${quantity.format(quantity.of(layer))}`
+    : `${quantity.title} of all ${asCount(layers.length)} layers, in the model's order`);
+  const picture = svg("svg", {
+    viewBox: `0 0 ${layers.length} 1`,
+    preserveAspectRatio: "none",
+    "aria-hidden": "true",
+    onclick: (event) => subject.select(under(event)),
+    onmousemove: (event) => describe(under(event)),
+    onmouseleave: () => describe(),
+  }, paths, cursor);
+  const showSelected = () => cursor.setAttribute("d",
+    subject.selected ? `M${layers.indexOf(subject.selected) + 0.42} 0v1` : "");
+  describe();
+  showSelected();
+  return { node: el("figure.skyline", picture, caption), showSelected };
+}

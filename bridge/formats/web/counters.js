@@ -1,0 +1,53 @@
+// Every quantity of every layer, shaded against the largest in its column.
+
+function countersPane(subject) {
+  const { layers } = subject.result;
+  const sort = { key: "index" };
+  const layerFilter = filterBox("Filter layers", draw);
+  const columnFilter = filterBox("Filter columns", draw);
+  const zeros = subject.quantities.filter((quantity) =>
+    quantity.isCounter && layers.every((layer) => quantity.of(layer) === 0));
+  const showZeros = el("input", { type: "checkbox", onchange: draw });
+  const shaded = subject.quantities.map((quantity) => [quantity, shadedColumn(subject, quantity)]);
+  const holder = el("div.stack");
+  let table;
+
+  function draw() {
+    const asked = showZeros.checked || columnFilter.box.value.trim();
+    const columns = shaded
+      .filter(([each]) => columnFilter.matches(each.title) && (asked || !zeros.includes(each)))
+      .map(([, column]) => column);
+    const rows = layers.filter((layer) => layerFilter.matches(searchText(layer)));
+    const all = [...labelColumns(subject), ...columns, { key: "rest", title: "", cell: () => null }];
+    table = layerGrid(subject, "Counters", all, rows, sort);
+    fill(holder, table.node);
+  }
+
+  draw();
+  const tools = el("div.tools",
+    layerFilter.box,
+    withKey("/", columnFilter.box),
+    zeros.length > 0 && el("label", showZeros, `Show ${counted(zeros.length, "counter")} that stayed 0`));
+  return {
+    node: el("div.stack.counters", tools, holder, el("div.under", findingsSection(subject))),
+    showSelected: () => table.showSelected(),
+    wide: true,
+  };
+}
+
+function shadedColumn(subject, quantity) {
+  const most = largest(subject.result.layers.map(quantity.of)) || 1;
+  const cell = (layer) => {
+    const value = quantity.of(layer);
+    const spread = own(layer.spread, quantity.key);
+    return el("div.heat", {
+      class: !value && "dim",
+      title: value == null ? "Not measured, or not usable" : spread && spreadText(quantity, spread),
+      style: { background: `rgb(var(--heat) / ${(0.24 * (value ?? 0)) / most})` },
+    }, quantity.format(value));
+  };
+  return { ...quantityColumn(subject, quantity), cell };
+}
+
+const spreadText = ({ format }, { n, min, max, mad }) =>
+  `${format(min)} to ${format(max)}, MAD ${asFigure(mad)}, n = ${asCount(n)}`;

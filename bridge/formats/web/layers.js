@@ -1,0 +1,121 @@
+// What the views of one result share: colours, names, columns and the selected layer.
+
+const COLOURS = 6;
+const LIMITS = {
+  not_vectorised: "not vectorised",
+  data: "waiting on data",
+  instruction_fetch: "waiting on fetch",
+  unaligned: "unaligned access",
+  near_peak: "near peak",
+};
+
+const kindOf = (layer) => layer.kind ?? "operator";
+const isInTotal = (layer) => layer.depth === 0 && kindOf(layer) === "operator";
+const layerName = (layer) => `${layer.path} ${layer.tag}`;
+const limitBadge = ({ limit, message }) =>
+  badge(limit === "near_peak" ? "good" : "limit", LIMITS[limit], message);
+
+function study(result) {
+  const { layers, total } = result;
+  const operators = [...groupBy(layers.filter(isInTotal), (layer) => layer.tag)]
+    .map(([tag, members]) => {
+      const shares = members.map((layer) => layer.metrics.share);
+      const share = shares.includes(undefined) ? null : shares.reduce((a, b) => a + b);
+      return { tag, count: members.length, share };
+    })
+    .sort((a, b) => b.share - a.share);
+  // Alphabetical among the costliest, so that a small change of cost changes no colour.
+  const coloured = operators.slice(0, COLOURS).map((each) => each.tag).sort();
+  const flagged = result.findings.flatMap((finding) => finding.layers.map((i) => [i, finding]));
+  const findings = groupBy(flagged, ([index]) => index);
+  const diagnoses = groupBy(result.diagnoses, (each) => each.layer);
+  const subject = {
+    result,
+    operators,
+    quantities: quantitiesOf([...layers, total]),
+    shareOf: total.cycles == null ? "time" : "cycles",
+    colour: ({ tag }) => `var(--series-${coloured.indexOf(tag) + 1})`,
+    findingsOf: (layer) => (findings.get(layer.index) ?? []).map(([, finding]) => finding),
+    diagnosesOf: (layer) => diagnoses.get(layer.index) ?? [],
+    selected: layers.find((layer) => String(layer.index) === place.get("layer")),
+    onSelect: null,
+    select(layer) {
+      subject.selected = layer;
+      place.note({ layer: layer?.index });
+      subject.onSelect();
+    },
+  };
+  return subject;
+}
+
+function layerLabel(subject, layer) {
+  const findings = subject.findingsOf(layer);
+  const codes = findings.map((each) => each.code).join(", ");
+  return el("div.label", { style: { paddingLeft: `${12 * Math.min(layer.depth, 6)}px` } },
+    el("i.swatch", { style: { background: subject.colour(layer) } }),
+    el("span.clip", { title: [layer.tag, layer.symbol].filter(Boolean).join("\n") },
+      layer.tag, layer.symbol && el("span.dim", ` ${layer.symbol}`)),
+    layer.kind === "span" && badge("plain", "span", "The application's own: not in the total"),
+    layer.kind === "delegate" && badge("plain", "delegate", "Timed by a delegate"),
+    layer.inferences != null &&
+      badge("plain", `${asCount(layer.inferences)}×`, "It ran in only this many inferences"),
+    findings.length > 0 && el("span.flag", { title: `Findings: ${codes}` }, "!"));
+}
+
+function labelColumns(subject) {
+  const { layers } = subject.result;
+  const pathLength = largest(layers.map((layer) => layer.path.length));
+  const nameLength = largest(layers.map((layer) =>
+    layer.tag.length + 2 * layer.depth + (layer.kind || layer.inferences ? 6 : 0)));
+  const symbolRoom = layers.some((layer) => layer.symbol) ? 50 : 0;
+  return [
+    {
+      key: "index",
+      title: "#",
+      help: "The model's order",
+      width: Math.min(26 + 8 * pathLength, 110),
+      pinned: true,
+      value: (layer) => layer.index,
+      cell: (layer) => el("span.dim", { title: layer.path }, layer.path),
+    },
+    {
+      key: "tag",
+      title: "Layer",
+      width: Math.min(Math.max(50 + 8.5 * nameLength + symbolRoom, 120), 270),
+      pinned: true,
+      value: (layer) => layer.tag,
+      cell: (layer) => layerLabel(subject, layer),
+      footer: "Total",
+    },
+  ];
+}
+
+function quantityColumn(subject, quantity) {
+  const { layers, total } = subject.result;
+  const most = largest([...layers, total].map(quantity.of));
+  const word = largest(quantity.title.split(/(?<=[_ ])/).map((each) => each.length));
+  const letters = Math.max(quantity.format(most).length, word + 1, quantity.title.length / 2.2);
+  return {
+    key: quantity.key,
+    title: quantity.title,
+    help: quantity.help,
+    width: Math.round(20 + 8 * letters),
+    numeric: true,
+    value: quantity.of,
+    cell: (layer) => quantity.format(quantity.of(layer)),
+    footer: quantity.format(quantity.of(total)),
+  };
+}
+
+function layerGrid(subject, label, columns, rows, sort) {
+  const isSelected = (layer) => layer === subject.selected;
+  return grid({ label, columns, rows, sort, isSelected, select: subject.select });
+}
+
+function filterBox(placeholder, redraw) {
+  const box = el("input", { type: "search", placeholder, "aria-label": placeholder, oninput: redraw });
+  const matches = (text) => text.toLowerCase().includes(box.value.trim().toLowerCase());
+  return { box, matches };
+}
+
+const searchText = (layer) => `${layerName(layer)} ${layer.symbol ?? ""}`;
