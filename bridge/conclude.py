@@ -9,6 +9,7 @@ from bridge.analysis.recording import summarise_recording
 from bridge.analysis.report import analyse
 from bridge.formats.annotations import Annotations
 from bridge.formats.model_match import with_model, without_model
+from bridge.formats.stock.miscounts import without_cleared
 from bridge.model.board import Identity
 from bridge.model.commands import Command
 from bridge.model.errors import UsageError
@@ -45,6 +46,8 @@ def conclude(
                 "The firmware was built from another model: their SHA-256 differ. Name that file.",
             )
         samples = with_model(samples, model)
+        if identity.protocol == "file" and len(samples.passes) == 1:  # a dump had no names till now
+            samples = without_cleared(samples, call_once=samples.cold)
     elif identity.protocol != "agent":
         samples = without_model(samples)
     samples = dataclasses.replace(samples, symbols=known.all_symbols(samples))

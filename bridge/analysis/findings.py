@@ -41,7 +41,7 @@ def diagnose(
         yield _warning(
             "cold",
             "The first inference was measured, with cold caches and one-time set-up. "
-            "Use a warm-up of 1 or more for steady figures.",
+            + _how_to_warm_up(identity),
         )
     if identity.properties.get("variant") == "debug":
         yield _warning(
@@ -58,6 +58,16 @@ def mismatch(table: Table, entries: int) -> Finding:
         f"The firmware's table of {entries} layers does not line up with the {ran} that ran, so "
         "MAC counts and shapes are left out. Generate the table again from the flashed model.",
     )
+
+
+def _how_to_warm_up(identity: Identity) -> str:
+    if identity.protocol == "agent":
+        return "Use a warm-up of 1 or more for steady figures."
+    if "iterations" in identity.capabilities:
+        return "For steady times, use `profile` with a warm-up of 1 or more."
+    if identity.protocol == "console":
+        return "For steady figures, have the firmware print a later inference too."
+    return "This firmware reports no later one. For steady figures, add the pmu-bridge agent."
 
 
 def _warning(code: str, message: str, layers: Mask | None = None) -> Finding:

@@ -59,5 +59,7 @@ def screen(
         wrapped = (flags >> at & 1).astype(np.bool_)
         if name not in (START, ELAPSED):
             wrapped |= too_long
+        if table.dtype.kind == "f":
+            wrapped &= ~np.isnan(values[name])  # a gap has the flag too
         readings[name] = Readings(values[name], wrapped & ~dead, dead)
     return readings

@@ -26,6 +26,10 @@ class Summary:
 
 
 def summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
+    """A NaN is no sample."""
+    if values.dtype.kind == "f":
+        known = ~np.isnan(values)
+        groups, values = groups[known], values[known]
     n = np.bincount(groups, minlength=size)
     present = n > 0
     first = np.cumsum(n) - n

@@ -13,6 +13,8 @@ from bridge.analysis.tree import Tree, build_tree
 from bridge.model.board import Identity
 from bridge.model.samples import CYCLES, ELAPSED, START, Samples
 
+TICKS = "ticks"  # plain TFLM's durations: a counter, as it does not say how long a tick is
+
 
 class _Part(NamedTuple):
     """What one pass read of one column."""
@@ -41,7 +43,7 @@ class Table:
     inferences: int
     runs: NDArray[np.intp]  # for each layer, the inferences in which it ran
     columns: dict[str, Column]
-    clock: str | None  # the best measure of duration: cycles, else time
+    clock: str | None  # the best measure of duration: cycles, else time, else ticks
     clock_by_pass: list[Summary]
 
     @property
@@ -69,8 +71,13 @@ def tabulate(samples: Samples, identity: Identity) -> Table:
 
     top = np.array([node.is_top for node in tree.nodes], np.bool_)
     steady = bool((runs[top] == len(tree.indexes)).all())
-    columns = {name: _pool(its_parts, top, steady) for name, its_parts in parts.items()}
-    clocks = [name for name in (CYCLES, ELAPSED) if name in columns]
+    # heliaPROFILER reports an event from the first preset that has it, and our medians equal its.
+    pools = identity.protocol != "console"
+    columns = {
+        name: _pool(its_parts if pools else _first_readings(its_parts, size), top, steady)
+        for name, its_parts in parts.items()
+    }
+    clocks = [name for name in (CYCLES, ELAPSED, TICKS) if name in columns]
     clock = min(clocks, key=lambda name: np.isnan(columns[name].median[top]).sum(), default=None)
     by_pass = [summarise(p.layers, p.readings.values, size) for p in parts[clock]] if clock else []
     return Table(tree, len(tree.indexes), runs, columns, clock, by_pass)
@@ -82,6 +89,21 @@ def _exists(name: str, readings: Readings, samples: Samples, identity: Identity)
         return samples.tick_hz > 0
     has_it = identity.counter_kind != "timer" if name == CYCLES else identity.counter_count > 0
     return has_it or bool(readings.values.any())
+
+
+def _first_readings(parts: list[_Part], size: int) -> list[_Part]:
+    """For each layer, only the first pass that has a value for it."""
+    kept, wanted = [], np.ones(size, np.bool_)
+    for part in parts:
+        rows, readings = wanted[part.layers], part.readings
+        if rows.all():
+            kept.append(part)
+        elif rows.any():
+            values = np.where(rows, readings.values, np.nan)
+            rest = Readings(values, readings.wrapped & rows, readings.dead & rows)
+            kept.append(part._replace(readings=rest))
+        wanted[part.layers[~np.isnan(readings.values)]] = False
+    return kept
 
 
 def _pool(parts: list[_Part], top: Mask, steady: bool) -> Column:

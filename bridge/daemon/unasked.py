@@ -44,6 +44,9 @@ def _conclude(printout: Printout, board: str) -> Measurement:
         return conclude(samples, samples.source, known, occasion)
     except UsageError as error:  # nobody can ask for this table again, so keep it
         findings = [*samples.findings, Finding(error.code, "warning", error.message)]
+        if any(each.code == "unchecked_length" for each in findings):
+            message = "Rows may be lost: the table has no row count, and does not fit the model."
+            findings.append(Finding("truncated", "error", message))
         return conclude(
             replace(samples, findings=findings), samples.source, NOTHING_KNOWN, occasion
         )

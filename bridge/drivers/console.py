@@ -70,7 +70,8 @@ class ConsoleDriver:
     async def identify(self, patience_s: float) -> Identity:
         if self._loss:
             raise self._loss
-        return stock_identity("console", capabilities=("profile",) if self._stock.reboot else ())
+        able = ("profile",) if self._stock.reboot else ()
+        return stock_identity("console", capabilities=able, simulated=self._recogniser.simulated)
 
     async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
         if self._stock.reboot is None:

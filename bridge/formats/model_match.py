@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from bridge.analysis.table import TICKS
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
-from bridge.model.samples import CYCLES, ELAPSED, Pass, Samples
+from bridge.model.samples import CYCLES, ELAPSED, Pass, Samples, Snapshot
 from firmware_protocol.layers import Kind, LayerDescription, Layout, Place
 
 if TYPE_CHECKING:
@@ -31,6 +34,7 @@ class _Differs(Exception):
 
 def with_model(samples: Samples, model: "Model") -> Samples:
     """Raises UsageError (`model_mismatch`) unless the layers are the model's."""
+    samples = _rejoined(samples, len(model.main.operators))
     layouts = dict.fromkeys(s.layout for each in samples.passes for s in each.snapshots)
     if not any(map(_operators, layouts)):
         return samples
@@ -42,13 +46,15 @@ def with_model(samples: Samples, model: "Model") -> Samples:
     found = {each: _match(each, model, may_be_cut=cut or each != longest) for each in layouts}
     named = _relaid(samples, lambda layout: _named(layout, found[layout]))
     table = _descriptions(samples.descriptions, found[longest])
-    return replace(named, descriptions=table)
+    findings = [each for each in samples.findings if each.code != "unchecked_length"]
+    return replace(named, descriptions=table, findings=findings)
 
 
 def without_model(samples: Samples) -> Samples:
     """Stock firmware lists a control operator's children as if they were layers of their own."""
     for each in samples.passes:
-        clock = next((each.columns.index(c) for c in (CYCLES, ELAPSED) if c in each.columns), None)
+        clocks = (each.columns.index(c) for c in (ELAPSED, TICKS, CYCLES) if c in each.columns)
+        clock = next(clocks, None)
         for snapshot in each.snapshots[:1] if clock is not None else ():
             costs = snapshot.values[:, clock]
             for row, place in enumerate(snapshot.layout[:-1]):
@@ -61,6 +67,30 @@ def without_model(samples: Samples) -> Samples:
                     finding = Finding("unknown_nesting", "warning", message, [row])
                     return replace(samples, findings=[*samples.findings, finding])
     return samples
+
+
+def _rejoined(samples: Samples, length: int) -> Samples:
+    """A model that repeats a block of operators was taken for several inferences of that block."""
+    others = [each for each in samples.findings if each.code != "repeated_layers"]
+    if others == samples.findings:
+        return samples
+    blocks = samples.passes[0].snapshots
+    repeats, rest = divmod(length, len(blocks[0].layout))
+    if repeats < 2 or rest or len(blocks) % repeats:
+        return samples
+
+    def joined(some: list[Snapshot]) -> Snapshot:
+        values = np.concatenate([each.values for each in some])
+        flags = np.concatenate([each.overflow for each in some])
+        return Snapshot(some[0].layout * repeats, values, flags, length)
+
+    starts = range(0, len(blocks), repeats)
+    passes = [
+        Pass(each.columns, [joined(each.snapshots[at : at + repeats]) for at in starts])
+        for each in samples.passes
+    ]
+    macs = tuple(LayerDescription(each.estimated_macs) for each in samples.descriptions)
+    return replace(samples, passes=passes, descriptions=macs * repeats, findings=others)
 
 
 def _operators(layout: Layout) -> list[Place]:
@@ -123,7 +153,8 @@ def _walk(model: "Model", graph: int, depth: int, tags: list[str], found: list[_
         if len(found) == len(tags) or not _is_called(tags[len(found)], operator.name):
             raise _Differs(len(found), operator.name)
         found.append(_Found(operator, depth, (graph, number)))
-        if len(tags) - len(found) == len(operators) - number - 1:
+        spare = len(tags) - len(found) - (len(operators) - number - 1)
+        if not spare:
             continue  # the rows that are left are all needed here, so it called nothing
         if operator.name == "CALL_ONCE":
             attempt(*operator.calls)
@@ -133,7 +164,7 @@ def _walk(model: "Model", graph: int, depth: int, tags: list[str], found: list[_
             for branch in operator.calls:
                 fitting.append(attempt(branch))
                 del found[start:]
-            longest = max(fitting, key=len)
+            longest = max(fitting, key=lambda run: (0 < len(run) <= spare, len(run)))
             alike = sum(len(each) == len(longest) for each in fitting) > 1
             found += [each._replace(operation=None) if alike else each for each in longest]
         elif operator.name == "WHILE":

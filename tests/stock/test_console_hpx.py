@@ -48,11 +48,36 @@ def test_medians_equal_helia_profilers_on_generated_streams(seed):
     assert_medians_agree(hpx(presets, SYSTEM_CLOCK_HZ=96_000_000))
 
 
-def test_an_iteration_with_a_frozen_or_wrapped_counter_is_left_out():
-    values = [(0, 0), (2**32 - 9, 2**32 - 4), (100, 10), (102, 14)]
+def test_a_frozen_or_wrapped_value_is_left_out_and_the_rest_of_its_iteration_kept():
+    values = [(0, 0), (2**32 - 9, 900), (100, 10), (102, 14)]
     log = hpx({"cpu_0": (CYCLES, [[("ADD", a), ("MUL", b)] for a, b in values])})
     assert_medians_agree(log)
-    assert "Left out 2" in read(log).findings[0].message
+    assert [layer.cycles for layer in read(log).layers] == [101, 14]
+    assert "in 3 of the rows" in read(log).findings[0].message
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_medians_equal_helia_profilers_with_spoilt_values_and_events_in_several_presets(seed):
+    chance = random.Random(seed)
+    events = [*CYCLES, "ARM_PMU_BUS_CYCLES", "ARM_PMU_MEM_ACCESS"]
+    iterations = range(chance.randint(1, 4))
+
+    def row(layer, names):
+        if layer and CYCLES[0] in names and len(iterations) > 1 and chance.random() < 0.2:
+            return ("ADD", *[0] * len(names))
+        return ("ADD", *(chance.randrange(1, 3 * 2**30) for _ in names))
+
+    groups = [chance.sample(events, 2) for _ in range(3)]
+    log = hpx(
+        {
+            f"cpu_{at}": (names, [[row(layer, names) for layer in range(5)] for _ in iterations])
+            for at, names in enumerate(groups)
+        }
+    )
+    assert [
+        {name: value for name, value in layer.counters.items() if value is not None}
+        for layer in read(log).layers
+    ] == [layer.counters for layer in parse_firmware_output(log.splitlines()).layers]
 
 
 def test_a_flagged_row_has_no_values():

@@ -60,6 +60,7 @@ def test_each_format_gives_its_values(name):
 def test_ticks_are_never_microseconds():
     result = only(FORMATS["tflm_log"])
     assert (result.total.elapsed_us, result.total.counters) == (None, {"ticks": 6150})
+    assert result.layers[0].metrics == {"share": pytest.approx(4000 / 6150, abs=1e-6)}
     older = '"Event","Tag","Ticks","ms"\n0,ADD,-5,0\n1,MUL,7000,7\n'
     assert times(only(older)) == [2**32 - 5, 7000]
 
@@ -216,6 +217,6 @@ def test_a_sweep_after_several_inferences_is_invalid():
 
 def test_the_sweeps_zeros_for_set_up_operators_are_not_counts():
     rows = [(*row, 5, 7, 9) for row in m55_rows()]
-    rows[2] = (*rows[2][:11], *[0] * 7)
+    rows[1:3] = ("CALL_ONCE", *rows[1][1:]), (*rows[2][:11], *[0] * 7)
     layer = only(text.sweep(rows, SWEPT)).layers[2]
     assert (layer.elapsed_us, set(layer.counters.values())) == (20, {None})

@@ -15,6 +15,7 @@ from tests.support import models
 
 HEADER = ["Event", "Tag", "uSeconds", "Est MACs", "ARM_PMU_INST_RETIRED"]
 ROWS = [[0, "CONV_2D", 1559, 320000, 1299664], [1, "RESHAPE", 4, 0, 294], [2, "SOFTMAX", 22, 0, 0]]
+TOOK = "\nADD took 5 ticks (0 ms).\n"
 
 
 @pytest.fixture
@@ -61,6 +62,7 @@ SAVED_AGAIN = {
         [["KWS"], [], HEADER, ROWS[0], [""] * 5, *ROWS[1:], ["", "Total", 9]]
     ),
     "sorted, lower case": as_csv([[name.lower() for name in HEADER], *ROWS[::-1]]),
+    "words in the names": as_csv([[name.replace("_", " ") for name in HEADER], *ROWS]),
     "columns moved": as_csv([row[::-1] for row in (HEADER, *ROWS)]),
     "header on each page": as_csv([HEADER, *ROWS[:2], HEADER, ROWS[2]]),
     "markdown": "Text\n\n" + as_csv([HEADER, ["--"] * 5, *ROWS], delimiter="|").replace("_", r"\_"),
@@ -92,6 +94,8 @@ def test_a_file_saved_again_reads_the_same(imported, how):
         (b"PK\x03\x04 cut", "not an .xlsx"),
         ("id;op;cycles\n0;ADD;2.125\n", "thousands or a fraction"),
         ("id,op,cycles\n0,ADD,9.18E+06\n", "rounded"),
+        ("op,cycles\nADD,5\nSUM,5\n", "an operator or a total"),
+        pytest.param("op,cycles\nADD,5\n" * 1001, "more than 1000 tables", id="many"),
         ("id,op,cycles\n0,ADD,#VALUE!\n", "not a count"),
     ],
 )
@@ -99,10 +103,29 @@ def test_anything_else_is_refused_with_the_cause(imported, content, words):
     assert words in imported(content, status=2)["error"]["message"]
 
 
-@pytest.mark.parametrize("rows", [ROWS[::2], [*ROWS[:2], ROWS[2][:3]], [*ROWS, ROWS[2]]])
+@pytest.mark.parametrize(
+    "rows", [ROWS[::2], [*ROWS[:2], ROWS[2][:3]], [*ROWS, ROWS[2]], [*ROWS, ["", *ROWS[2][1:]]]]
+)
 def test_a_table_that_is_not_whole_is_invalid(imported, rows):
     result = imported(as_csv([HEADER, *rows]), status=1)
     assert "truncated" in codes(result) and result["total"]["elapsed_us"] is None
+
+
+def test_the_operator_sum_is_no_total(imported):
+    assert imported("op,cycles\nADD,5\nSUM,6\nMUL,7\nTotal,18\n")["total"]["cycles"] == 18
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_tflms_table_saved_again_is_still_several_inferences(imported, quoting):
+    rows = [[at, *row] for at, row in enumerate([("ADD", 50), ("MUL", 7)] * 3)]
+    result = imported(as_csv([["Event", "Tag", "Ticks"], *rows], quoting=quoting))
+    assert (result["total"]["counters"], result["total"]["elapsed_us"]) == ({"ticks": 57}, None)
+
+
+@pytest.mark.parametrize("saved", [as_csv, as_workbook, lambda rows: rows[0][0] + TOOK])
+@pytest.mark.parametrize("title", ["SIMULATED: not measured on hardware", "KWS"])
+def test_a_table_that_says_it_is_simulated_stays_so(imported, saved, title):
+    assert imported(saved([[title], HEADER, *ROWS]))["board"]["simulated"] == (title != "KWS")
 
 
 def test_empty_cells_and_overflow_are_null_and_never_zero(imported):
@@ -176,7 +199,7 @@ def published(path):
 @pytest.mark.parametrize(
     ("name", "findings"),
     [
-        ("ns-apollo510-kws-fullsweep-table.md", {"impossible", "interrupts"}),
+        ("ns-apollo510-kws-fullsweep-table.md", {"impossible", "interrupts", "suspect_counts"}),
         ("ns-apollo4p-kws-table.md", set()),
         ("ns-apollo3p-vww-gcc.xlsx", set()),
         ("hpx-apollo510-kws-rt.csv", set()),

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from bridge.analysis.abilities import check_job
 from bridge.analysis.report import analyse
 from bridge.formats import tflite_model
 from bridge.links.base import link_lost
@@ -395,3 +396,14 @@ async def test_a_heartbeat_gives_way_whenever_it_is_cancelled():
         if beat.cancel():
             with pytest.raises(asyncio.CancelledError):
                 await beat
+
+
+@pytest.mark.parametrize("aot", [False, True])
+@in_virtual_time
+async def test_advice_on_warming_up_is_what_the_image_can_obey(aot):
+    rig = Rig(aot=aot)
+    with pytest.raises(BridgeError, match="An AOT image can repeat"):
+        check_job(Profile(iterations=3), await rig.driver.identify(10))
+    samples = await rig.run(Profile(warmup=0, iterations=1))
+    (cold,) = analyse(samples, samples.source).findings
+    assert ("warm-up of 1" in cold.message, "agent" in cold.message) == (aot, not aot)

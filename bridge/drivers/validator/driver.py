@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from bridge.drivers.base import SILENCE_S, Observer, Stock
 from bridge.drivers.validator import steps, tables
 from bridge.drivers.validator.session import PROMPT_S, Interrupted, Session
+from bridge.formats.stock.miscounts import SWEEP_PASSES, WRAPPED_US
 from bridge.formats.stock.table import stock_identity
 from bridge.formats.tflite_model import Model
 from bridge.links.base import Link
@@ -155,7 +156,7 @@ class _Run:
 
     async def sweep(self) -> tuple[Stats, Samples]:
         self._observer.stage("collection")
-        total = tables.SWEEP_PASSES + 1
+        total = SWEEP_PASSES + 1
         self._observer.progress(Progress(0, total))
         stats = await self._measure(_SWEEP_S)
 
@@ -194,7 +195,7 @@ class _Run:
         each: list[Samples] = []
         for done in range(warmup, total):
             stats = await self._measure() if done else first
-            if max(stats.aot_microseconds(), default=0) >= tables.WRAPPED_US:
+            if max(stats.aot_microseconds(), default=0) >= WRAPPED_US:
                 stats = await self._measure()  # the next wrap is minutes away
             each.append(tables.aot_samples(stats))
             self._observer.progress(Progress(done + 1, total))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.formats.stock.miscounts import without_miscounts
 from bridge.formats.stock.table import Cell, read_table, stock_identity
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
@@ -58,7 +59,7 @@ def _sidecar(sidecar: Any, core: mirrors.Core, events: Sequence[str] | None) -> 
             "The dump does not say how many layers the model has, so its rows may span several "
             "inferences. Name the model to be sure."
         )
-        samples.findings.append(Finding("later_inferences", "warning", message))
+        samples.findings.append(Finding("unchecked_length", "warning", message))
     return [samples]
 
 
@@ -106,4 +107,4 @@ def _samples(columns: Columns, core: str, events: Sequence[str] | None) -> Sampl
             f"{defaults}. If the firmware counts others, name them with --events."
         )
         samples.findings.append(Finding("assumed_events", "warning", message))
-    return replace(samples, source=stock_identity("file", samples), cold=True)
+    return without_miscounts(replace(samples, source=stock_identity("file", samples), cold=True))

@@ -11,6 +11,7 @@ from bridge.formats.files import read_limited
 from bridge.formats.stock import sheets
 from bridge.formats.stock.console import read_log
 from bridge.formats.stock.dumps import read_dump
+from bridge.formats.stock.table import SIMULATED, mark_simulated
 from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
@@ -22,7 +23,9 @@ _EXPECTED = (
     "of ns_microProfilerSidecar or ns_profiler_events_stats. Text must be UTF-8."
 )
 # A log's tables look like CSV, but the lines around them say whether they are whole.
-_LOG = re.compile(r"HPX_|LogCsv \d|ns_profiler_csv_header|Number of layers:|\"Tag\",\"Ticks\"")
+_LOG = re.compile(
+    r'HPX_|LogCsv \d|ns_profiler_csv_header|Number of layers:|"Tag","Ticks"(?!\S*\s+"\d)'
+)
 
 
 def read_stock_file(path: Path, events: Sequence[str] | None = None) -> list[Samples]:
@@ -45,9 +48,10 @@ def _read(content: bytes, events: Sequence[str] | None) -> list[Samples]:
     if b"\0" in content and (dump := read_dump(content, events)):
         return dump
     text = content.decode("utf-8-sig", errors="replace")
-    if _LOG.search(text):
-        return read_log(text)
-    return sheets.read_text(text) or read_log(text)
+    tables = [] if _LOG.search(text) else sheets.read_text(text)
+    for samples in tables if SIMULATED in text else ():
+        mark_simulated(samples)
+    return tables or read_log(text)
 
 
 def _read_folder(folder: Path) -> Samples:

@@ -8,13 +8,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from bridge.analysis.table import TICKS
+from bridge.formats.stock.console import read_log
+from bridge.formats.stock.miscounts import without_cleared, without_last_counts, without_miscounts
 from bridge.formats.stock.numbers import plain_numbers
 from bridge.formats.stock.table import (
     INDEX,
+    SIMULATED,
     TAG,
     Cell,
+    check_table_count,
     is_header,
     is_numeric,
+    mark_simulated,
     read_table,
     role_of,
     stock_identity,
@@ -22,11 +28,13 @@ from bridge.formats.stock.table import (
 from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
-from bridge.model.samples import ELAPSED, Samples
+from bridge.model.samples import CYCLES, ELAPSED, Samples
 from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 _SEPARATORS = ",;\t|"
-_MAY_BE_HEADER = re.compile(r"(?i)tag|op|event|layer")
+_LINE = re.compile(r"[^\r\n]+")
+_KEY_TITLE = re.compile(r"""(?i)(?:tag|op|event|layer|id)[ \xa0"'*`_]{0,9}(?:[,;\t|\r\n]|$)""")
+_OPERATOR = re.compile(r"(?!(?:TOTALS?|SUM|MIN|MAX|MEAN|AVERAGE|AVG)$)[A-Z][A-Z0-9_]+(?::\d+)?")
 _LONGEST_LINE = 16 * 1024
 _WIDEST_SHEET = 500
 _COMPUTED_SHEETS = ("derived", "pivots")  # AutoDeploy's formulas, which repeat the data
@@ -36,9 +44,11 @@ _COMPUTED_SHEETS = ("derived", "pivots")  # AutoDeploy's formulas, which repeat 
 class _Table:
     header: list[str]
     rows: list[list[str]] = field(default_factory=list)
+    unnumbered: str | None = None  # an operator whose row has lost its number
 
     def __post_init__(self) -> None:
         self.roles = [role_of(title) for title in self.header]
+        self.measured = [role for role in self.roles if role and is_numeric(role)]
 
     def cell(self, row: Sequence[str], role: str) -> str:
         at = self.roles.index(role) if role in self.roles else len(row)
@@ -47,9 +57,12 @@ class _Table:
     def take(self, row: list[str]) -> None:
         """Keeps a layer's row, and leaves titles, rules, notes and totals."""
         numbered = re.fullmatch(r"\d[\d.,]*", self.cell(row, INDEX))
-        named = re.fullmatch(r"(?i)(?!total|sum)[a-z]\S*", self.cell(row, TAG))
+        tag = self.cell(row, TAG)
+        named = tag == "SUM" or re.fullmatch(r"(?i)(?!totals?\W*$|sum\W*$)[a-z]\S*", tag)
         if numbered if INDEX in self.roles else named:
             self.rows.append(row)
+        elif _OPERATOR.fullmatch(tag) and all(self.cell(row, each) for each in self.measured):
+            self.unnumbered = self.unnumbered or tag
         if len(self.rows) > MAX_LAYER_EVENTS:
             raise UsageError("bad_table", f"It has more than {MAX_LAYER_EVENTS} layers, the limit.")
 
@@ -57,16 +70,16 @@ class _Table:
 def read_text(text: str) -> list[Samples]:
     def rows() -> Iterator[list[str]]:
         separator = None
-        for line in io.StringIO(text, newline=None):
-            if len(line) > _LONGEST_LINE:
+        for match in _LINE.finditer(text):
+            if len(line := match[0]) > _LONGEST_LINE:
                 continue
-            if _MAY_BE_HEADER.search(line) and not re.match(r'[\s|,;"]*\d', line):
+            if not re.match(r'[\s|,;"]*\d', line) and _KEY_TITLE.search(line):
                 fitting = (each for each in _SEPARATORS if is_header(_split(line, each)))
                 separator = next(fitting, separator)
             if separator:
                 yield _split(line, separator)
 
-    return _read(rows())
+    return _read(rows()) if _KEY_TITLE.search(text) else []
 
 
 def read_workbook(content: bytes) -> list[Samples]:
@@ -92,7 +105,11 @@ def read_workbook(content: bytes) -> list[Samples]:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise UsageError("bad_table", f"It is not an .xlsx workbook, or is cut: {error}.") from None
-    return [samples for rows in sheets for samples in _read(rows)]
+    tables = [samples for rows in sheets for samples in _read(rows)]
+    if any(SIMULATED in cell for rows in sheets for row in rows for cell in row):
+        for samples in tables:
+            mark_simulated(samples)
+    return tables
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -107,6 +124,7 @@ def _read(rows: Iterable[list[str]]) -> list[Samples]:
     for row in rows:
         if not next(filter(None, row), "0")[0].isdigit() and is_header(row):
             tables.append(_Table(row))
+            check_table_count(len(tables))
         elif tables:
             tables[-1].take(row)
     # A header that is repeated on each printed page does not start a new table.
@@ -115,6 +133,7 @@ def _read(rows: Iterable[list[str]]) -> list[Samples]:
         numbers = _numbers(table)
         if merged and merged[-1].header == table.header and numbers and 0 not in numbers:
             merged[-1].rows += table.rows
+            merged[-1].unnumbered = merged[-1].unnumbered or table.unnumbered
         else:
             merged.append(table)
     return [_samples(table) for table in merged if table.rows]
@@ -131,8 +150,14 @@ def _samples(table: _Table) -> Samples:
     """Puts back in order rows that were sorted in a spreadsheet."""
     numbered = sorted(zip(_numbers(table), table.rows, strict=True), key=lambda pair: pair[0])
     numbers = [number for number, _ in numbered]
+    if INDEX not in table.roles and table.cell(table.rows[-1], TAG) == "SUM":
+        raise UsageError(
+            "bad_table", "Its last row, SUM, could be an operator or a total. Number the layers."
+        )
     neuralspot = ELAPSED in table.roles
-    compiled = neuralspot and "estimated_macs" not in table.roles  # heliaAOT: rows are operator ids
+    in_ticks = table.measured == [TICKS]
+    # heliaAOT's rows are operator ids.
+    compiled = neuralspot and not {"estimated_macs", CYCLES}.intersection(table.roles)
     numeric = [at for at, role in enumerate(table.roles) if is_numeric(role)]
     width = max(at + 1 for at, title in enumerate(table.header) if title)
     problems = [
@@ -141,6 +166,8 @@ def _samples(table: _Table) -> Samples:
         if len(row) <= max((at for at in numeric if table.roles[at] != "estimated_macs"), default=0)
         or any(row[width:])
     ]
+    if table.unnumbered:
+        problems.append(f"a row of {table.unnumbered[:40]} has no number")
     if repeated := [a for a, b in zip(numbers, numbers[1:], strict=False) if a == b]:  # noqa: RUF007
         problems.append(f"row {repeated[0]} is there twice")
     elif not compiled and numbers[-1] >= len(numbers):
@@ -149,16 +176,31 @@ def _samples(table: _Table) -> Samples:
 
     rows: list[list[Cell]] = [[*row, *[""] * (width - len(row))] for _, row in numbered]
     places = [(row, at) for row in rows for at in numeric]
-    plain = plain_numbers([str(row[at]) for row, at in places], whole=neuralspot)
+    plain = plain_numbers([str(row[at]) for row, at in places], whole=neuralspot or in_ticks)
     for (row, at), number_text in zip(places, plain, strict=True):
         row[at] = number_text
     if compiled and TAG in table.roles and numbers[-1] >= len(numbers):
         for number, row in zip(numbers, rows, strict=True):
             row[table.roles.index(TAG)] = f"{row[table.roles.index(TAG)] or '?'}:{number}"
     samples = read_table(table.header, rows)
+    if in_ticks and not problems:
+        return _as_printed(samples)
     if problems:
         message = f"The table is not whole: {'; '.join(problems[:3])}. Import the original file."
         samples.findings.append(Finding("truncated", "error", message))
-    source = stock_identity("file", samples)
+    samples.source = stock_identity("file", samples)
+    if not neuralspot:
+        return without_cleared(samples, call_once=False)
+    swept = [each.snapshots[0].values[-2:] for each in samples.passes[1:]]
+    if compiled and swept and all(len(last) == 2 and (last[0] == last[1]).all() for last in swept):
+        samples = without_last_counts(samples)
     # AutoDeploy's TFLM images report their first inference.
-    return replace(samples, source=source, cold=neuralspot and not compiled)
+    return without_miscounts(replace(samples, cold=not compiled))
+
+
+def _as_printed(table: Samples) -> Samples:
+    """TFLM's LogCsv may hold several inferences, which the reader of logs tells apart."""
+    (snapshot,) = table.passes[0].snapshots
+    rows = enumerate(zip(snapshot.layout, snapshot.values[:, 0], strict=True))
+    lines = "".join(f"{at},{place.tag},{ticks:.0f}\n" for at, (place, ticks) in rows)
+    return read_log(f'"Event","Tag","Ticks"\n{lines}')[0]

@@ -5,25 +5,31 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from bridge.analysis.table import TICKS
 from bridge.model.board import CounterKind, Identity
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
 from bridge.model.samples import CYCLES, ELAPSED, MOD_256, Pass, Samples, Snapshot
 from firmware_protocol.catalogue import CACHE_EVENTS, find
-from firmware_protocol.layers import LayerDescription, Place
+from firmware_protocol.layers import LayerDescription, Layout, Place
 from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 Cell = str | int | float | None
 
 TAG, INDEX, _OVERFLOW = "tag", "index", "overflow"
+SIMULATED = "SIMULATED:"  # stock formats have no field for it, so a line with this text says so
+MAX_TABLES = 1000  # in one file
 _ROLES = {
     **dict.fromkeys(("event", "layer", "id"), INDEX),
     **dict.fromkeys(("tag", "op"), TAG),
     **dict.fromkeys(("useconds", "us"), ELAPSED),
     **dict.fromkeys(("estmacs", "estmac", "macs"), "estimated_macs"),
     "cycles": CYCLES,
+    "ticks": TICKS,
     "overflow": _OVERFLOW,
     "maceq": "mac_equation",
     "outputmag": "output_magnitude",
@@ -42,6 +48,7 @@ def role_of(title: str) -> str | None:
     bare = title.strip("\"' \t")
     if role := _ROLES.get(re.sub(r"[\s_]", "", bare.lower())):
         return role
+    bare = "_".join(bare.split())
     if event := find(bare):
         return event.name
     return (
@@ -79,6 +86,22 @@ def stock_identity(protocol: str, samples: Samples | None = None, **known: Any) 
     return Identity(**unknown | usual | known)
 
 
+def mark_simulated(samples: Samples) -> None:
+    assert samples.source
+    samples.source = msgspec.structs.replace(samples.source, simulated=True)
+
+
+def check_table_count(count: int) -> None:
+    if count > MAX_TABLES:
+        raise UsageError("too_large", f"It has more than {MAX_TABLES} tables, the limit. Split it.")
+
+
+def snapshot_with_gaps(layout: Layout, values: NDArray[Any], flags: NDArray[np.uint32]) -> Snapshot:
+    """A gap is NaN. It is flagged as well, since the store keeps only whole numbers and flags."""
+    gaps = (np.isnan(values) << np.arange(values.shape[1])).sum(axis=1).astype(np.uint32)
+    return Snapshot(layout, values, flags | gaps, len(layout))
+
+
 def read_table(header: Sequence[Cell], rows: Sequence[Sequence[Cell]]) -> Samples:
     """One sample of each value, with times in microseconds. Raises UsageError (`bad_table`).
 
@@ -104,8 +127,8 @@ def read_table(header: Sequence[Cell], rows: Sequence[Sequence[Cell]]) -> Sample
         whole = bool(((values % 1 == 0) & (values < 2**32)).all())
         counted = sum(1 << at for at, name in enumerate(names) if name != ELAPSED)
         overflow = np.array(flagged or [False] * len(rows), np.uint32) * np.uint32(counted)
-        snapshot = Snapshot(
-            layout, values.astype(np.uint32) if whole else values, overflow, len(rows)
+        snapshot = snapshot_with_gaps(
+            layout, values.astype(np.uint32) if whole else values, overflow
         )
         passes.append(Pass(names, [snapshot]))
     descriptions = _descriptions(columns, layout)

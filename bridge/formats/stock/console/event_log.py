@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from bridge.analysis.table import TICKS
 from bridge.formats.stock.console.printout import Printout, listed
+from bridge.formats.stock.miscounts import LOG_M4, LOG_M55, without_miscounts
 from bridge.formats.stock.table import Cell, read_table, stock_identity
 from bridge.model.result import Finding
 from bridge.model.samples import Pass, Samples
@@ -13,12 +15,8 @@ from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 Row = tuple[Cell, ...]  # the tag, the time, and the rest; no row number
 
-TICKS = "ticks"  # a counter, because plain TFLM does not say how long a tick is
-
 _COUNTED_PATIENCE_S = 10.0  # the sweep's header alone takes most of a second
 _UNCOUNTED_PATIENCE_S = 2.0
-_M4_LOG_SIZE, _M55_LOG_SIZE = 2048, 4096
-_FIRST_COUNTER = 11  # in an M55's row
 _ALIKE = 0.2  # how far the times of two inferences may differ, as a share of one
 _CONTROL_FLOW = {"CALL_ONCE", "IF", "WHILE"}
 
@@ -98,8 +96,10 @@ class Dump(Printout):
         self._history.many_inferences = length > len(inferences[0]) and not self.damaged
         samples.findings = self.verdict(cut) or [*samples.findings, *findings]
         samples.source = stock_identity("console", samples)
+        if not in_ticks:
+            return without_miscounts(samples)
         # Zeros are zeros in any unit, and as times they are reported as a timer that stood still.
-        if in_ticks and any(row[1] for rows in inferences for row in rows):
+        if any(row[1] for rows in inferences for row in rows):
             samples.tick_hz, samples.passes[0].columns = 0, (TICKS,)
         return samples
 
@@ -129,7 +129,7 @@ class Dump(Printout):
             )
         elif cut and self.count is None:
             self.complain(f"Any rows after the first {length} are missing.")
-        if self.count == (_M55_LOG_SIZE if "MAC Eq" in self.header else _M4_LOG_SIZE):
+        if self.count == (LOG_M55 if "MAC Eq" in self.header else LOG_M4):
             self.complain(
                 f"The firmware's log is full at {self.count} events, so newer ones overwrite its "
                 "last row until the board is reset."
@@ -181,8 +181,6 @@ class Dump(Printout):
         header = ["us" if title == "Ticks" else title for title in self.header[1:]]
         if not self.numbered and not any(any(row[2:]) for row in self.rows.values()):
             header = header[:2]  # `Log` has a place for cycles that the M55 never fills
-        if self._is_sweep:
-            inferences = [[_without_uncounted(row) for row in rows] for rows in inferences]
         if all(row[1] is None for row in inferences[0]):
             inferences = [[]]
         # One table, so that every inference gets the same columns.
@@ -236,8 +234,3 @@ def _split(whole: Pass, size: int) -> Pass:
         for span in spans
     ]
     return Pass(whole.columns, snapshots)
-
-
-def _without_uncounted(row: Row) -> Row:
-    """The sweep prints zeros for CALL_ONCE's set-up operators, which ran before it began."""
-    return row if any(row[_FIRST_COUNTER:]) else row[:_FIRST_COUNTER]

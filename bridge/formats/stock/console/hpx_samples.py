@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.formats.stock.table import read_table, role_of, stock_identity
+from bridge.formats.stock.miscounts import without_cleared
+from bridge.formats.stock.table import read_table, role_of, snapshot_with_gaps, stock_identity
 from bridge.model.result import Finding
 from bridge.model.samples import CYCLES, ELAPSED, Pass, Samples, Snapshot
 from firmware_protocol.layers import Layout
@@ -44,12 +45,7 @@ def session_samples(presets: list[Preset], keys: dict[str, str]) -> Samples:
     presets = [preset for preset in presets if preset.iterations]
     layout = _layout(presets[0].iterations[0].tags if presets else ())
     passes = [_pass(preset, layout, timed=clock_hz is not None) for preset in presets]
-    if left_out := sum(len(p.iterations) for p in presets) - sum(len(p.snapshots) for p in passes):
-        message = (
-            f"Left out {left_out} of the iterations, in which a counter stood still or ran "
-            "backwards. A debug probe that is still attaching does that."
-        )
-        findings.append(Finding("dead_timer", "warning", message))
+    findings += _left_out(passes)
 
     samples = Samples(passes, clock_hz or _MICROSECONDS, findings=findings)
     if keys.get("warmup", "").isdecimal():
@@ -66,7 +62,19 @@ def session_samples(presets: list[Preset], keys: dict[str, str]) -> Samples:
         protocol_version=number_in(keys, "version") or 1,
         properties=properties,
     )
-    return samples
+    return without_cleared(samples, call_once=samples.cold, own_timer=False)
+
+
+def _left_out(passes: list[Pass]) -> list[Finding]:
+    rows = [np.isnan(one.values).any(axis=1) for each in passes for one in each.snapshots]
+    if not (count := int(np.sum(rows))):
+        return []
+    message = (
+        f"Left out values in {count} of the rows, where a counter stood still or ran backwards. "
+        "A debug probe that is still attaching does that."
+    )
+    layers = np.flatnonzero(np.any(rows, axis=0)).tolist()
+    return [Finding("dead_timer", "warning", message, layers)]
 
 
 def _layout(tags: tuple[str, ...]) -> Layout:
@@ -95,7 +103,7 @@ def _clean_microseconds(keys: dict[str, str]) -> int:
 
 def _pass(preset: Preset, layout: Layout, timed: bool) -> Pass:
     names = [role_of(title) or title for title in preset.header[2:-1]]
-    sources = {name: names.index(name) for name in names}
+    sources = {name: at for at, name in enumerate(names)}
     if _CPU_CYCLES in sources:
         # The stream has no times: a tick is a cycle.
         clocks = (ELAPSED, CYCLES) if timed else (CYCLES,)
@@ -106,9 +114,11 @@ def _pass(preset: Preset, layout: Layout, timed: bool) -> Pass:
     if _CPU_CYCLES in sources:
         frozen = ~values.any(axis=2)
         unusable |= np.expand_dims(frozen & ~frozen.all(axis=0), 2)
-    sound = ~unusable.any(axis=(1, 2))
-    unusable |= table[:, :, -1:] != 0
-    overflow = (unusable << np.arange(len(sources))).sum(axis=2).astype(np.uint32)
-    kept = np.flatnonzero(sound) if sound.any() else range(len(values))
-    snapshots = [Snapshot(layout, values[at], overflow[at], len(layout)) for at in kept]
+    overflow = table[:, :, -1] * np.uint32(2 ** len(sources) - 1)
+    snapshots = [
+        snapshot_with_gaps(layout, np.where(gaps, np.nan, readings), flags)
+        if gaps.any()
+        else Snapshot(layout, readings, flags, len(layout))
+        for readings, gaps, flags in zip(values, unusable, overflow, strict=True)
+    ]
     return Pass(tuple(sources), snapshots)

@@ -86,7 +86,7 @@ class CsvDump(Dump):
 def _is_known(title: str) -> bool:
     if title.startswith("ARM_PMU_"):
         return find(title) is not None
-    return title in ("Ticks", "ms", "Not enabled") or role_of(title) is not None
+    return title in ("ms", "Not enabled") or role_of(title) is not None
 
 
 def _shaped_cells(text: str) -> Row | None:

@@ -6,6 +6,7 @@ from bridge.formats.stock.console import hpx, profiler_lines
 from bridge.formats.stock.console.event_log import History
 from bridge.formats.stock.console.lines import bare, printable, without_colours
 from bridge.formats.stock.console.printout import Printout
+from bridge.formats.stock.table import SIMULATED, mark_simulated
 from bridge.model.samples import Samples
 from firmware_protocol.framing import MAX_LINE
 
@@ -23,6 +24,7 @@ class Recogniser:
         self.table: Printout | None = None  # the one that is arriving
         self.begun = 0  # tables
         self.taken = 0  # lines that were part of one
+        self.simulated = False  # a line has said so
         self._history = History()
 
     def feed(self, text: str, ended: bool = True) -> list[Found | str]:
@@ -32,6 +34,7 @@ class Recogniser:
         line = bare(text)
         if not line:
             return []
+        self.simulated |= SIMULATED in line
         heard: list[Found | str] = []
         opened: Printout | None
         if isinstance(self.table, hpx.Session):
@@ -57,4 +60,6 @@ class Recogniser:
         table, self.table = self.table, None
         if table is None or (samples := table.samples(cut)) is None:
             return []
+        if self.simulated:
+            mark_simulated(samples)
         return [Found(samples, self.begun, table.headless)]
