@@ -1,17 +1,18 @@
-"""The parts of a result beside its layers: symbols, a recording's latency, and telemetry."""
+"""The parts of a result beside its layers: symbols, diagnoses, a recording, and telemetry."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
-from bridge.cli.output import GAP, Column, counted, plain, table, table_width, wrapped
+from bridge.cli.output import GAP, Column, clipped, counted, plain, table, table_width, wrapped
 from bridge.model.result import Recording, Result, Slowest
 from bridge.model.telemetry import Telemetry
 
 SYMBOL_WIDTH = 16  # what a table keeps free for symbols
 _SYMBOL = "Symbol"
 _REPORTS = 12
+_NAME_WIDTH = 24
 
 
 def with_symbols(columns: list[Column], symbols: Sequence[str | None], width: int) -> list[Column]:
@@ -28,6 +29,20 @@ def with_symbols(columns: list[Column], symbols: Sequence[str | None], width: in
             cell = Text("…") + cell
         cells.append(cell)
     return [*columns[:2], Column(_SYMBOL, cells), *columns[2:]]
+
+
+def diagnosis_lines(result: Result, width: int) -> list[Text]:
+    layers = {layer.index: layer for layer in result.layers}
+    found = [(layers[each.layer], each) for each in result.diagnoses if each.layer in layers]
+    if not found:
+        return []
+    names = [clipped(f"{layer.path} {layer.tag}", _NAME_WIDTH) for layer, _ in found]
+    room = max(name.cell_len for name in names) + GAP
+    lines = [Text("What limits the costliest layers", "bold")]
+    for name, (_, diagnosis) in zip(names, found, strict=True):
+        name.pad_right(room - name.cell_len)
+        lines += wrapped(name, plain(diagnosis.message), width)
+    return lines
 
 
 def recording_lines(result: Result, width: int) -> list[Text]:

@@ -17,7 +17,13 @@ from bridge.cli.output import (
     table_width,
     wrapped,
 )
-from bridge.cli.result_sections import SYMBOL_WIDTH, recording_lines, telemetry_lines, with_symbols
+from bridge.cli.result_sections import (
+    SYMBOL_WIDTH,
+    diagnosis_lines,
+    recording_lines,
+    telemetry_lines,
+    with_symbols,
+)
 from bridge.model.result import Finding, Inference, Layer, Number, Result, ResultBoard, Total
 
 _TAG_WIDTH = 26
@@ -52,7 +58,7 @@ def render(result: Result, counters: Sequence[str], width: int) -> list[Text]:
     """The lines to print, with a table of the named `counters` below the layers."""
     sections = [_heading(result, width), recording_lines(result, width)]
     if result.layers:
-        sections.append(_layers(result, width))
+        sections += [_layers(result, width), diagnosis_lines(result, width)]
         sections += _counter_tables(result, counters, width)
     if result.tensors:
         from bridge.cli.tensor_table import tensor_table  # it needs numpy
