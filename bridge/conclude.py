@@ -5,6 +5,7 @@ import re
 import time
 from typing import NamedTuple
 
+from bridge.analysis.diagnosis import with_diagnoses
 from bridge.analysis.recording import summarise_recording
 from bridge.analysis.report import analyse
 from bridge.formats.annotations import Annotations
@@ -86,4 +87,4 @@ def conclude(
         layers=analysis.layers,
         tensors=samples.tensors or [],
     )
-    return Measurement(result, samples)
+    return Measurement(with_diagnoses(result), samples)
