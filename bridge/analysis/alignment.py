@@ -18,6 +18,7 @@ _PROLOGUES = frozenset(["pad"])
 _HOSTS = ("conv", "depthwise", "fullyconne", "transposec", "add", "mul")
 _ABSORBED = 0.005  # a host that changed by less than this took on no work
 _CLOSE = 0.05
+_CONTEXT = 10  # neighbours on each side that identify a layer
 
 
 class _Item(NamedTuple):
@@ -85,9 +86,10 @@ def _siblings(base: list[_Item], new: list[_Item], same_model: bool, spans: bool
         _match(base[pair.base], new[pair.new], pair.doubtful, gaps[n], gaps[n + 1])
         for n, pair in enumerate(pairs)
     ]
-    ordered = _unpaired(*gaps[0], spans)
-    for match, gap in zip(matches, gaps[1:], strict=True):
-        ordered += [match, *_unpaired(*gap, spans)]
+    ordered = []
+    for n, gap in enumerate(gaps):
+        beside_doubt = edges[n].doubtful or edges[n + 1].doubtful
+        ordered += [*_unpaired(*gap, spans, beside_doubt), *matches[n : n + 1]]
     return ordered
 
 
@@ -121,10 +123,14 @@ def _pairs(base: list[Traits], new: list[Traits], *, anchor: bool = True) -> lis
 
 
 def _anchors(base: list[Traits], new: list[Traits]) -> list[Pair]:
-    """The longest run, in order, of layers whose description occurs once on each side."""
+    """The longest run, in order, of layers whose symbol or surroundings occur once on each side."""
 
     def unique(side: list[Traits]) -> dict[object, int]:
-        keys = [(each.operator, each.symbol, each.facts) for each in side]
+        operators = [each.operator for each in side]
+        keys = [
+            each.symbol or (each.facts, *operators[max(n - _CONTEXT, 0) : n + _CONTEXT + 1])
+            for n, each in enumerate(side)
+        ]
         counts = Counter(keys)
         return {key: index for index, key in enumerate(keys) if counts[key] == 1}
 
@@ -132,7 +138,7 @@ def _anchors(base: list[Traits], new: list[Traits]) -> list[Pair]:
     tails: list[Pair] = []
     previous: dict[Pair, list[Pair]] = {}
     for key, i in unique(base).items():
-        if key in columns:
+        if key in columns and base[i].operator == new[columns[key]].operator:
             pair = Pair(i, columns[key], False)
             length = bisect_left(tails, pair.new, key=lambda tail: tail.new)
             previous[pair] = tails[length - 1 : length] if length else []
@@ -166,9 +172,9 @@ def _is_among(items: list[_Item], operators: frozenset[str]) -> bool:
     return any(item.traits.operator in operators for item in items)
 
 
-def _unpaired(base: list[_Item], new: list[_Item], spans: bool) -> list[Match]:
+def _unpaired(base: list[_Item], new: list[_Item], spans: bool, doubtful: bool) -> list[Match]:
     """Operators that stand in the same place are compared as sums. Spans may overlap."""
     old, young = [item.layer for item in base], [item.layer for item in new]
     if old and young and not spans:
-        return [Match(old, young, doubtful=min(len(old), len(young)) > 1)]
-    return [Match([layer], []) for layer in old] + [Match([], [layer]) for layer in young]
+        return [Match(old, young, doubtful or min(len(old), len(young)) > 1)]
+    return [Match([a], [], doubtful) for a in old] + [Match([], [b], doubtful) for b in young]

@@ -10,7 +10,7 @@ from bridge.model.result import Layer, Number, Spread, Total
 MINIMUM_FRACTION = 0.005
 MINIMUM_CYCLES = 50
 _INTERRUPT_CYCLES = (200, 1200)  # from half of a short one, as in an even count, to two
-_LIFTED = 6  # times the jitter
+_LIFTED = 5  # an interrupt stands out only at this many times the jitter
 _STANDARD_ERRORS = 4.0
 _MAD_TO_SIGMA = 1.4826
 _MEDIAN_ERROR = 1.2533  # of the median, in standard errors of the mean
@@ -107,8 +107,13 @@ def _jitter_under_interrupts(base: _Reading, new: _Reading, scale: Scale) -> flo
     if scale.quantity not in (CYCLES, TIME):
         return None
     least, most = (cycles * scale.per_cycle for cycles in _INTERRUPT_CYCLES)
-    lift, jitter = max(base.lift, new.lift), min(base.mad, new.mad)
-    return jitter if max(least, _LIFTED * jitter) < lift <= most else None
+    if not least < max(base.lift, new.lift) <= most:
+        return None
+    # Where exactly half of the runs were interrupted, the deviation is the lift and not jitter.
+    deviations = [each.mad for each in (base, new) if not least < each.lift < 1.1 * each.mad]
+    if not deviations or _LIFTED * max(deviations) > least:
+        return None
+    return min(deviations)
 
 
 def _judged(

@@ -49,12 +49,16 @@ def best_pairs(rows: int, columns: int, score: Callable[[int, int], float | None
     for i, own in enumerate(scores):
         following = after[i + 1]
         goal = after[i][column]
-        if following.get(column) != goal:
+        if following[max(column, band[i + 1].start)] == goal:
+            column = max(column, band[i + 1].start)
+        else:
             column = next(j for j in own if j >= column and own[j] + following[j + 1] == goal) + 1
             partners = sum(before[j] + own[j] + following[j + 1] >= enough for j in own)
             spare = any(before[j] + following.get(j, _NEVER) >= enough for j in before)
             pairs.append(Pair(i, column - 1, partners > 1 or spare))
         before = _advance(before, own, band[i + 1])
+    if min(rows, columns) - len(pairs) > slack:  # a better pairing may lie outside the band
+        return [pair._replace(doubtful=True) for pair in pairs]
     return pairs
 
 

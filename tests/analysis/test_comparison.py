@@ -1,0 +1,158 @@
+import pytest
+from msgspec.structs import replace
+
+from benchmarks.compare_accuracy import LIKE_THE_CAPTURES, score
+from bridge.analysis.comparison import compare
+from bridge.model.errors import UsageError
+from bridge.model.result import Finding
+from tests.support.timings import timed, varied
+
+BASE = timed("CONV_2D=2000000 POOL=10000 RESHAPE=300")
+
+
+def codes(comparison):
+    return [note.code for note in comparison.notes]
+
+
+def test_a_layer_fails_although_the_total_passes():
+    comparison = compare(BASE, timed("CONV_2D=2000000 POOL=10300 RESHAPE=300"), ["cycles=2%"])
+    assert not comparison.passed
+    assert comparison.failures == [
+        "Layer 1 POOL grew by 300 cycles (+3.00%), from 10,000 to 10,300: above cycles=2%."
+    ]
+
+
+def test_a_small_layer_fails_only_as_a_real_share():
+    slower = compare(BASE, timed("CONV_2D=2000000 POOL=10000 RESHAPE=400"), ["cycles=2%"])
+    assert slower.passed
+    assert codes(slower) == ["too_small"]
+    (failure,) = compare(timed("A=5000 B=300"), timed("A=5000 B=309"), ["cycles=2%"]).failures
+    assert failure.startswith("Layer 1 B")
+
+
+def test_the_total_names_what_was_added():
+    (failure,) = compare(timed("A=1000"), timed("A=1000 X=100"), ["cycles=2%"]).failures
+    assert failure.startswith("The total grew by 100 cycles")
+    assert "layer 1 X (added)" in failure
+
+
+def test_fusion_is_judged_by_the_sum():
+    base = timed("CONV_2D=90000 RELU=20000")
+    assert compare(base, timed("CONV_2D=99000"), ["cycles=2%"]).passed
+    assert "CONV_2D+RELU" in compare(base, timed("CONV_2D=120000"), ["cycles=2%"]).failures[1]
+
+
+@pytest.mark.parametrize(
+    ("holds", "breaks"),
+    [
+        ("cycles=0.25%", " Cycles = .24 % "),  # below the minimum effect
+        ("cycles=250", "cycles=249"),
+        ("time=1us", "time=0.9µs"),
+        ("time=0.001ms", "TIME=0%"),
+        ("inst_retired=125", "ARM_PMU_INST_RETIRED=0.2%"),
+    ],
+)
+def test_a_gate_fails_above_its_limit_and_not_at_it(holds, breaks):
+    base, new = timed("A=100100"), timed("A=100350")
+    assert compare(base, new, [holds]).passed
+    assert not compare(base, new, [breaks]).passed
+
+
+def test_one_tick_of_a_microsecond_timer_is_noise():
+    assert compare(timed("A=10000"), timed("A=10250"), ["time=2%"]).passed
+
+
+@pytest.mark.parametrize(
+    ("gate", "code", "said"),
+    [
+        ("cycles", "bad_gate", "cycles=2%"),
+        ("cycles=-2%", "bad_gate", "cycles=2%"),
+        ("cycles=nan", "bad_gate", "cycles=2%"),
+        ("cycles=2,5%", "bad_gate", "no commas"),
+        ("cycles=2ms", "bad_gate", "% or nothing"),
+        ("time=2", "bad_gate", "us, ms or s"),
+        ("cylces=2%", "bad_gate", "Did you mean cycles?"),
+        ("stall=2%", "not_measured", "INST_RETIRED"),
+    ],
+)
+def test_a_gate_that_cannot_fail_is_refused(gate, code, said):
+    with pytest.raises(UsageError) as refusal:
+        compare(BASE, BASE, [gate])
+    assert refusal.value.code == code
+    assert said in refusal.value.message
+
+
+def test_a_count_that_overflowed_does_not_pass():
+    new = timed("CONV_2D=1 POOL=10000 RESHAPE=300", each=[{"cycles": None}])
+    new = replace(new, total=replace(new.total, cycles=None))
+    with pytest.raises(UsageError, match="no total"):
+        compare(BASE, new, ["cycles=2%"])
+    assert codes(compare(new, BASE, ["cycles=2%"])) == ["not_gated"]
+
+
+def test_invalid_and_empty_results_are_refused():
+    invalid = replace(BASE, valid=False, findings=[Finding("truncated", "error", "Too many.")])
+    with pytest.raises(UsageError, match=r"new result is invalid.*truncated"):
+        compare(BASE, invalid)
+    with pytest.raises(UsageError, match="base has no times"):
+        compare(replace(BASE, layers=[]), BASE)
+
+
+def test_a_change_within_the_spread_is_noise():
+    base = timed("A=100000", each=[varied(5, 96_000, 104_000, 2_000)])
+    new = timed("A=103000", each=[varied(5, 99_000, 107_000, 2_000)])
+    comparison = compare(base, new, ["cycles=2%"])
+    assert comparison.passed
+    assert comparison.total["cycles"].verdict == "noise"
+    assert codes(comparison) == ["inconclusive"]
+    base = timed("A=100000", each=[varied(500, 91_000, 109_000, 2_000)])
+    new = timed("A=103000", each=[varied(500, 94_000, 112_000, 2_000)])
+    assert not compare(base, new, ["cycles=2%"]).passed
+
+
+def test_an_interrupt_in_the_median_neither_makes_nor_hides_a_regression():
+    calm = timed("A=20000", each=[varied(5, 19_990, 20_010, 5)])
+    lifted = timed("A=20530", each=[varied(5, 19_992, 20_540, 10)])
+    slower = timed("A=20200", each=[varied(5, 20_190, 20_210, 5)])
+    assert compare(calm, lifted, ["cycles=0.5%"]).passed
+    assert (
+        "198 cycles (+0.96%, interrupts aside)"
+        in compare(lifted, slower, ["cycles=0.5%"]).failures[0]
+    )
+
+
+def test_a_median_that_jumps_between_two_durations_is_noise():
+    base = timed("A=20000", each=[varied(999, 20_000, 25_000, 0)])
+    new = timed("A=25000", each=[varied(999, 20_000, 25_000, 0)])
+    assert compare(base, new).total["cycles"].verdict == "noise"
+
+
+@pytest.mark.parametrize(
+    ("board", "code"),
+    [
+        ({"chip": "apollo4p"}, "different_chip"),
+        ({"clock_hz": 96_000_000}, "different_clock"),
+        ({"model": "vww"}, "different_model"),
+        ({"properties": {"model_sha256": "02"}}, "different_model_hash"),
+        ({"properties": {"runtime": "aot"}}, "different_runtime"),
+        ({"properties": {"compiler": "clang"}}, "different_compiler"),
+        ({"simulated": True}, "simulated_against_real"),
+        ({"firmware": "ab"}, "same_build"),
+    ],
+)
+def test_circumstances_are_pointed_out(board, code):
+    properties = {"model_sha256": "01", "runtime": "tflm", "compiler": "gcc"}
+    base = timed("A=1", {"firmware": "ab", "properties": properties})
+    assert codes(compare(base, timed("A=1", board))) == [code]
+
+
+def test_single_samples_are_not_mistaken_for_steady_ones():
+    steady, single = timed("A=1"), timed("A=1", each=[{"spread": None}])
+    assert codes(compare(steady, steady)) == []
+    assert "Single samples in the base" in compare(single, steady).notes[0].message
+
+
+def test_accuracy_on_seeded_pairs():
+    got = score(LIKE_THE_CAPTURES, pairs=20, seed=7)
+    assert got.false_alarms == 0
+    assert got.found == got.planted >= 20
