@@ -18,7 +18,12 @@ FLAGS = "-std=c99 -Os -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -ffunction-secti
 GCC = ["arm-none-eabi-gcc", *FLAGS.split(), f"-I{AGENT}/include", f"-I{AGENT}/src", f"-I{EXAMPLE}"]
 LINK = [*GCC, "-nostartfiles", "-Wl,--gc-sections"]
 
-FLASH_BUDGET, FIXED_RAM_BUDGET, LAYER_RAM_BUDGET, INSTRUCTION_BUDGET = 8000, 1500, 128, 60
+LAYER_RAM_BUDGET, INSTRUCTION_BUDGET = 128, 60
+NO_PARTS = [f"-DPMUB_NO_{part}" for part in ("RECORDING", "TELEMETRY", "SYMBOLS", "TENSORS")]
+BUILDS = {  # its defines, and its budgets of flash and of fixed RAM
+    "The core alone": (NO_PARTS, 8000, 1500),
+    "With all four parts": ([], 12_000, None),
+}
 
 APPLICATION = ("invoke", "now")  # the calls of the hooks, and the port's timer
 
@@ -39,8 +44,8 @@ def symbol_sizes(folder: Path, *files: str | Path) -> dict[str, int]:
 
 def link_alone(folder: Path, objects: list[Path]) -> tuple[int, int]:
     """The flash and static RAM of every public function, less the M4's back end."""
-    header = (AGENT / "include/pmu_bridge.h").read_text()
-    public = set(re.findall(r"^PMUB_API .*?(pmub_\w+)\(", header, re.MULTILINE))
+    headers = "".join(each.read_text() for each in AGENT.glob("include/*.h"))
+    public = set(re.findall(r"(pmub_\w+)\(", headers)) & set(symbol_sizes(folder, *objects))
     roots = [f"-Wl,--require-defined={name}" for name in sorted(public - {"pmub_counters_m4"})]
     run(folder, *LINK, "-Wl,--entry=pmub_poll", *roots, *objects, "-o", "agent.elf")
     sizes = run(folder, "arm-none-eabi-size", "agent.elf").splitlines()[1].split()
@@ -56,7 +61,8 @@ def deepest_stack(folder: Path) -> int:
     # A pointer may lead to any static function (named file:function) that has no direct caller.
     pointed_to = {name for name in frames if ":" in name} - {callee for _, callee in calls}
     calls |= {("__indirect_call", name) for name in pointed_to}
-    calls |= {("pmub_infer", "pmub_begin"), ("pmub_infer", "pmub_end")}  # through `invoke`
+    hooks = ("pmub_begin", "pmub_begin_at", "pmub_end", "pmub_add_event", "pmub_offer_tensor")
+    calls |= {("pmub_advance_run", hook) for hook in hooks}  # through `invoke`
 
     def depth(path: tuple[str, ...]) -> int:
         callees = [callee for caller, callee in calls if caller == path[-1] and callee not in path]
@@ -65,10 +71,10 @@ def deepest_stack(folder: Path) -> int:
     return max(depth((name,)) for name in frames)
 
 
-def trace_leaf(folder: Path, objects: list[Path]) -> list[str]:
+def trace_leaf(folder: Path, objects: list[Path], defines: list[str]) -> list[str]:
     """A line for each instruction that ran, followed by one for any register that it touched."""
     sources = [ROOT / "benchmarks/leaf_layer.c", EXAMPLE / "startup.c", EXAMPLE / "port.c"]
-    run(folder, *LINK, "-T", EXAMPLE / "link.ld", *sources, *objects, "-o", "leaf.elf")
+    run(folder, *LINK, *defines, "-T", EXAMPLE / "link.ld", *sources, *objects, "-o", "leaf.elf")
     command = launch.qemu_command("m55", folder / "leaf.elf")
     renamed = "one-insn-per-tb" in run(folder, command[0], "-help")  # since QEMU 8.1
     stepping = ["-accel", "tcg,one-insn-per-tb=on"] if renamed else ["-singlestep"]
@@ -96,20 +102,22 @@ def listed(amounts: dict[str, int]) -> str:
     return ", ".join(f"{name} {amount}" for name, amount in amounts.items())
 
 
-def measure(folder: Path) -> list[tuple[str, int, int, str]]:
-    run(folder, *GCC, "-fcallgraph-info=su", "-c", *sorted(AGENT.glob("src/*.c")))
+def measure(
+    folder: Path, defines: list[str], flash_budget: int, ram_budget: int | None
+) -> list[tuple[str, int, int | None, str]]:
+    run(folder, *GCC, *defines, "-fcallgraph-info=su", "-c", *sorted(AGENT.glob("src/*.c")))
     objects = sorted(folder.glob("*.o"))
     flash, static_ram = link_alone(folder, objects)
     ours = symbol_sizes(folder, *objects)
     libc = {name: n for name, n in symbol_sizes(folder, "agent.elf").items() if name not in ours}
     stack = deepest_stack(folder)
-    trace = trace_leaf(folder, objects)
+    trace = trace_leaf(folder, objects, defines)
     storage = symbol_sizes(folder, "leaf.elf")
     fixed = storage["agent"] + static_ram
     rows = [
-        ("Flash, bytes", flash, FLASH_BUDGET, f"with libc's {listed(libc)}"),
-        ("RAM, fixed", fixed, FIXED_RAM_BUDGET, ""),
-        ("RAM, fixed and stack", fixed + stack, FIXED_RAM_BUDGET, f"stack at most {stack}"),
+        ("Flash, bytes", flash, flash_budget, f"with libc's {listed(libc)}"),
+        ("RAM, fixed", fixed, ram_budget, ""),
+        ("RAM, fixed and stack", fixed + stack, ram_budget, f"stack at most {stack}"),
         ("RAM per layer", storage["one_layer"], LAYER_RAM_BUDGET, ""),
     ]
     for name, edge in (("counter", COUNTER_EDGE), ("timer", TIMER_EDGE)):
@@ -124,12 +132,16 @@ def measure(folder: Path) -> list[tuple[str, int, int, str]]:
 
 def main() -> int:
     launch.require_tools()
-    with tempfile.TemporaryDirectory() as folder:
-        rows = measure(Path(folder))
-    print(f"{'':29}{'Used':>6}{'Budget':>8}")
-    for name, used, budget, detail in rows:
-        print(f"{name:29}{used:6}{budget:8}  {'OVER' if used > budget else 'ok':4}  {detail}")
-    return int(any(used > budget for _, used, budget, _ in rows))
+    over = False
+    for title, build in BUILDS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            rows = measure(Path(folder), *build)
+        print(f"{title:31}{'Used':>6}{'Budget':>8}")
+        for name, used, budget, detail in rows:
+            verdict = "" if budget is None else "OVER" if used > budget else "ok"
+            print(f"  {name:29}{used:6}{budget or '':>8}  {verdict:4}  {detail}")
+            over |= verdict == "OVER"
+    return int(over)
 
 
 if __name__ == "__main__":

@@ -18,5 +18,7 @@ int main(void) {
     pmub_config_t config = {
         .invoke = invoke, .invoke_context = &agent, .layers = &one_layer, .capacity = 1};
     port_init(&config);
-    return pmub_init(&agent, &config) || pmub_infer(&agent);
+    if (pmub_init(&agent, &config)) return 1;
+    pmub_advance_run(&agent);
+    return 0;
 }

@@ -54,7 +54,13 @@ void depthwise_conv(const layer_t *layer) {
     int8_t *next = output->data;
     for (int position = 0; position < output->side * output->side; position++) {
         for (int channel = 0; channel < output->channels; channel++) {
-            *next++ = requantize(layer, channel, filter_at(layer, position, channel, channel, 1));
+            int32_t sum = filter_at(layer, position, channel, channel, 1);
+#ifdef PLANT_FAULT /* for `pmu-bridge compare` to find: the last channel reads its neighbour */
+            if (channel == output->channels - 1) {
+                sum = filter_at(layer, position, channel, channel - 1, 1);
+            }
+#endif
+            *next++ = requantize(layer, channel, sum);
         }
     }
 }

@@ -8,6 +8,8 @@
 typedef struct {
     int8_t *data;
     int side, channels, zero_point;
+    float scale;
+    int rank; /* 4 for an image, or 2 for a vector, whose side is 1 */
 } tensor_t;
 
 #define MOST_CHANNELS 16

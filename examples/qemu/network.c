@@ -4,16 +4,16 @@
 #define NETWORK_SEED 1
 #endif
 
-#define TENSOR(side, channels, zero_point) \
-    {(int8_t[(side) * (side) * (channels)]){0}, side, channels, zero_point}
+#define TENSOR(side, channels, zero_point, scale, rank) \
+    {(int8_t[(side) * (side) * (channels)]){0}, side, channels, zero_point, scale, rank}
 
-static const tensor_t image = TENSOR(16, 3, -3);
-static const tensor_t edges = TENSOR(8, 8, -128);
-static const tensor_t filtered = TENSOR(8, 8, -128);
-static const tensor_t features = TENSOR(8, 16, -128);
-static const tensor_t pooled = TENSOR(1, 16, -128);
-static const tensor_t logits = TENSOR(1, NETWORK_CLASSES, 5);
-static const tensor_t scores = TENSOR(1, NETWORK_CLASSES, -128);
+static const tensor_t image = TENSOR(16, 3, -3, 1.0f / 128, 4);
+static const tensor_t edges = TENSOR(8, 8, -128, 1.0f / 32, 4);
+static const tensor_t filtered = TENSOR(8, 8, -128, 1.0f / 32, 4);
+static const tensor_t features = TENSOR(8, 16, -128, 1.0f / 32, 4);
+static const tensor_t pooled = TENSOR(1, 16, -128, 1.0f / 32, 4);
+static const tensor_t logits = TENSOR(1, NETWORK_CLASSES, 5, 1.0f / 16, 2);
+static const tensor_t scores = TENSOR(1, NETWORK_CLASSES, -128, 1.0f / 256, 2);
 
 static parameters_t parameters[4];
 
@@ -34,6 +34,12 @@ const pmub_layer_table_t network_table = {
                                            "16*10", "0"},
     .output_shapes = (const char *const[]){"1*8*8*8", "1*8*8*8", "1*8*8*16", "1*1*1*16", "1*10",
                                            "1*10"},
+};
+
+const pmub_symbol_t network_symbols[NETWORK_LAYERS] = {
+    {PMUB_OPERATION(0, 0), "stem/conv"},       {PMUB_OPERATION(0, 1), "block/depthwise"},
+    {PMUB_OPERATION(0, 2), "block/pointwise"}, {PMUB_OPERATION(0, 3), "head/pool"},
+    {PMUB_OPERATION(0, 4), "head/dense"},      {PMUB_OPERATION(0, 5), "head/softmax"},
 };
 
 /* A linear congruential generator's top byte, from -128 to 127. */

@@ -12,6 +12,7 @@
 
 extern const layer_t network_layers[NETWORK_LAYERS];
 extern const pmub_layer_table_t network_table;
+extern const pmub_symbol_t network_symbols[NETWORK_LAYERS];
 
 void network_init(void);
 void network_fill_input(void);

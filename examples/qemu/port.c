@@ -94,8 +94,18 @@ enum { SYSTICK_UNPEND = 1 << 25, SYSTICK_PENDING = 1 << 26 };
 #define PERIOD (1u << 24)
 
 static volatile uint32_t period_start;
+static volatile bool frame_is_ready;
 
-void port_systick_handler(void) { period_start += PERIOD; }
+void port_systick_handler(void) {
+    period_start += PERIOD;
+    frame_is_ready = true;
+}
+
+bool port_frame_is_ready(void) {
+    if (!frame_is_ready) return false;
+    frame_is_ready = false;
+    return true;
+}
 
 /* With interrupts masked this counts the wrap itself, but it can see only one between two calls. */
 static uint32_t now(void *context) {
@@ -104,7 +114,7 @@ static uint32_t now(void *context) {
     (void)context;
     if (ICSR & SYSTICK_PENDING) {
         ICSR = SYSTICK_UNPEND;
-        period_start += PERIOD;
+        port_systick_handler();
         value = SYSTICK_VALUE;
     }
     const uint32_t ticks = period_start + (0u - value) % PERIOD;

@@ -12,6 +12,9 @@ void port_init(pmub_config_t *config);
 /* Sleeps until a byte arrives or the timer wraps. */
 void port_sleep(void);
 
+/* Whether the timer has wrapped since the last call: a stand-in for a sensor's next frame. */
+bool port_frame_is_ready(void);
+
 void port_systick_handler(void);
 
 #endif

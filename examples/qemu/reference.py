@@ -49,13 +49,15 @@ def _softmax(logits: Values) -> Values:
     return np.minimum((256 * shares + shares.sum() // 2) // shares.sum() - 128, 127)
 
 
-def layer_outputs(seed: int = 1) -> list[NDArray[np.int8]]:
+def layer_outputs(seed: int = 1, given: NDArray[np.int8] | None = None) -> list[NDArray[np.int8]]:
+    """For a given input, or the one that the firmware makes."""
     source = _generator(seed)
     conv, depthwise, pointwise, dense = (
         _Parameters(_draw(source, 256), 16 * _draw(source, 16), (384 + _draw(source, 16)) << 22)
         for _ in range(4)
     )
-    image, image_zero = _draw(_generator(0), 16 * 16 * 3).reshape(16, 16, 3), -3
+    pixels = _draw(_generator(0), 16 * 16 * 3) if given is None else given.astype(np.int64)
+    image, image_zero = pixels.reshape(16, 16, 3), -3
 
     windows = _windows(image - image_zero)[::2, ::2]
     sums = np.einsum("yxcij,oijc->yxo", windows, conv.filters(8, 3, 3, 3))
@@ -66,5 +68,5 @@ def layer_outputs(seed: int = 1) -> list[NDArray[np.int8]]:
     features = pointwise.requantize(sums, 7, _RELU_ZERO)
     pooled = (features.sum(axis=(0, 1)) + 32) // 64
     logits = dense.requantize(dense.filters(10, 16) @ (pooled - _RELU_ZERO), 9, 5)
-    outputs = (edges, filtered, features, pooled, logits, _softmax(logits))
-    return [each.astype(np.int8) for each in outputs]
+    outputs = (edges, filtered, features, pooled[None, None], logits, _softmax(logits))
+    return [each[None].astype(np.int8) for each in outputs]

@@ -8,6 +8,12 @@
 #define AGENT(...) __VA_ARGS__
 #endif
 
+#ifdef CORE_ALONE
+#define PARTS(...)
+#else
+#define PARTS AGENT
+#endif
+
 #ifdef __cplusplus
 #define ZEROS {}
 #else
@@ -27,11 +33,37 @@ AGENT(
     } macs = {1, counts, 0, 0, 0, 0, 0, 0, 0, 0};
 )
 
+PARTS(
+    static void use_the_parts(pmub_event_t event) {
+        static const char *const values[] = {"key", "value", 0};
+        pmub_reading_t reading;
+        pmub_keep_snapshots(&agent, true);
+        pmub_inference_begin(&agent);
+        pmub_begin_span(&agent, "features");
+        pmub_inference_end(&agent, 0);
+        if (pmub_read_event(&agent, 0, &reading)) device = reading.ticks;
+        pmub_report_event(&agent, "a", 0);
+        pmub_report_op_event(&agent, "b", 0, 0, 0);
+        pmub_report_delegate_event(&agent, "c", PMUB_SOURCE_GPU, 0);
+        pmub_report_delegate_op_event(&agent, "d", 0, 0, PMUB_SOURCE_GPU, 0);
+        pmub_report_settings(&agent, "e", values);
+        pmub_report_delegate_settings(&agent, "f", PMUB_SOURCE_GPU, values);
+        pmub_log(&agent, PMUB_INFO, "g");
+        pmub_add_event(&agent, "NPU", PMUB_OPERATION(0, 1), 2, 1, "h", 1);
+        if (pmub_wants_tensors(&agent)) {
+            pmub_tensor_t tensor = ZEROS;
+            tensor.size = device;
+            pmub_offer_tensor(&agent, event, &tensor);
+        }
+    }
+)
+
 static int32_t invoke(void *context) {
     (void)context;
     AGENT(const pmub_event_t event = pmub_begin(&agent, "ADD");)
     device = device + 1;
     AGENT(pmub_end(&agent, event);)
+    PARTS(use_the_parts(event);)
     return 0;
 }
 

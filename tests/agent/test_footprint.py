@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.host_agent import SOURCES, STRICT
+from tests.support.host_agent import PARTS, SOURCES, STRICT
 from tests.support.tools import require
 
 APPLICATION = Path(__file__).with_name("application.c")
@@ -46,6 +46,32 @@ def test_disabled_an_application_is_as_without_the_calls(compiled, language):
 
 def test_disabled_the_agents_own_files_are_empty(compiled):
     assert sections(compiled("-std=c99", "-DPMUB_DISABLE", *SOURCES)) == {}
+
+
+def test_with_the_parts_left_out_an_application_is_as_without_their_calls(compiled):
+    left_out = [f"-DPMUB_NO_{part}" for part in PARTS]
+    core_alone = sections(compiled(*left_out, "-DCORE_ALONE", APPLICATION))
+    assert sections(compiled(*left_out, APPLICATION)) == core_alone
+
+
+@pytest.mark.parametrize(
+    ("part", "names"),
+    [
+        ("RECORDING", "inference_begin|inference_end|span|keep_snapshots|read_event"),
+        ("TELEMETRY", "report_.*event|push_report|answer_report|settings|log"),
+        ("SYMBOLS", "symbol|begin_at|add_event"),
+        ("TENSORS", "offer_tensor|answer_tensor|pause_at"),
+    ],
+    ids=PARTS,
+)
+def test_each_part_can_be_left_out_alone(tmp_path, part, names):
+    whole = tmp_path / "whole.c"  # compiles faster than its files do one by one
+    whole.write_text("".join(f'#include "{c}"\n' for c in SOURCES if "counters" not in c.name))
+    options = ["-std=c99", *STRICT, f"-DPMUB_NO_{part}", "-c", "-o", tmp_path / "whole.o"]
+    subprocess.run([require("gcc"), *options, whole], check=True)
+    symbols = subprocess.check_output([require("nm"), "-g", tmp_path / "whole.o"], text=True)
+    assert "T pmub_poll" in symbols
+    assert re.findall(rf"U pmub_|pmub_\w*(?:{names})", symbols) == []
 
 
 def test_no_writable_globals_and_nothing_from_libc_but_memory_functions(compiled):

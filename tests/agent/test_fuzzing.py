@@ -13,5 +13,5 @@ def test_a_short_seeded_run_reaches_every_kind_of_frame():
     )
     assert done.returncode == 0, done.stderr
     tally = {name: counts for name, *counts in map(str.split, done.stdout.splitlines())}
-    assert list(tally) == ["types", "refusals", "states", "differences", "reads"]
+    assert " ".join(tally) == "types refusals states places reports data differences reads"
     assert not any("0" in counts for counts in tally.values()), tally

@@ -9,7 +9,7 @@ from bridge.model.commands import Characterize, Profile
 from firmware_protocol.catalogue import CACHE_EVENTS, SWEEP
 from firmware_protocol.layers import LayerDescription
 from firmware_protocol.messages import CounterKind
-from tests.support.host_agent import Layer, host_agent, host_board
+from tests.support.host_agent import SMALL_MODEL, Layer, host_agent, host_board
 
 INSTRUCTIONS = "ARM_PMU_INST_RETIRED"
 
@@ -147,10 +147,10 @@ async def test_the_build_id_follows_the_image():
     ],
 )
 async def test_the_conformance_check_passes(kind, skipped):
-    with host_agent(counter_kind=kind) as port:
+    with host_agent([SMALL_MODEL[0], "tensor"], counter_kind=kind, loops=10**6) as port:
         outcomes = await conformance.check(port, 115200)
     not_passed = {each.name: each.status for each in outcomes if each.status != "pass"}
-    assert not_passed == dict.fromkeys(skipped, "skip"), outcomes
+    assert not_passed == dict.fromkeys([*skipped, "symbols"], "skip"), outcomes
 
 
 async def test_one_layer_more_than_capacity():

@@ -67,7 +67,8 @@ async def test_times_repeat_exactly_with_interrupts_masked_or_not(port):
 async def test_it_conforms(port):
     outcomes = await conformance.check(str(port), BAUD)
     assert [each for each in outcomes if each.status == "fail"] == []
-    assert any(each.status == "pass" for each in outcomes)
+    passed = {each.name for each in outcomes if each.status == "pass"}
+    assert passed >= {"hello", "layers", "symbols", "tensors", "telemetry"}
 
 
 async def test_the_build_id_follows_the_image_and_not_the_chip(tmp_path_factory, tmp_path):
@@ -89,4 +90,4 @@ def test_the_network_is_not_degenerate():
         assert len(np.unique(tensor)) > min(tensor.size // 2, 64)
     shares = np.exp(logits / 16)
     assert scores + 128.0 == pytest.approx(256 * shares / shares.sum(), abs=1)
-    assert len(set(scores)) > 5
+    assert len(np.unique(scores)) > 5

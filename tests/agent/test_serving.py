@@ -1,31 +1,17 @@
 """The C agent obeys any selection, survives a bad link, and gives the processor back."""
 
 import asyncio
-from contextlib import asynccontextmanager
 
 from bridge.analysis.plan import PassPlan
-from bridge.drivers.agent.driver import AgentDriver
 from bridge.drivers.agent.runs import Runner
 from bridge.drivers.base import Observer
-from bridge.links.serial_port import open_serial
-from bridge.model.board import LinkErrors
 from bridge.model.commands import Profile
 from bridge.model.samples import CYCLES
 from firmware_protocol import catalogue, messages, packing
 from firmware_protocol.messages import RunFlag, RunState
-from tests.support.host_agent import Layer, host_board
+from tests.support.host_agent import PATIENCE_S, Layer, driven
 
-PATIENCE_S = 20
 LONG_RUN = {"run": 200, "base": 0, "warmup": 0, "count": 60_000, "wide": 0, "events": []}
-
-
-@asynccontextmanager
-async def driven(model, **settings):
-    with host_board(model, **settings) as board:
-        async with open_serial(board.port, 115200) as link:
-            driver = AgentDriver(link, LinkErrors(), lambda _: None)
-            await driver.identify(PATIENCE_S)
-            yield board, driver
 
 
 async def cycles(driver, iterations=2):

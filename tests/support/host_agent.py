@@ -7,11 +7,14 @@ import select
 import subprocess
 import tempfile
 import tty
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 
+from bridge.drivers.agent.driver import AgentDriver
+from bridge.links.serial_port import open_serial
+from bridge.model.board import LinkErrors
 from firmware_protocol import catalogue
 from firmware_protocol.layers import LayerDescription
 from firmware_protocol.messages import CounterKind
@@ -20,6 +23,8 @@ from tests.support.tools import require
 ROOT = Path(__file__).parents[2]
 AGENT = ROOT / "firmware_protocol/agent"
 HOST = ROOT / "tests/agent/host"
+PATIENCE_S = 20
+PARTS = ("RECORDING", "TELEMETRY", "SYMBOLS", "TENSORS")
 SOURCES = sorted(AGENT.glob("src/*.c"))
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Werror", f"-I{AGENT}/include"]
 _SANITIZED = [
@@ -59,6 +64,9 @@ class Settings:
     stall_after: int = 0  # bytes, after which the link takes no more
     loss_ppm: int = 0  # bytes lost, in both directions
     flood: bool = False  # the link delivers garbage without end
+    loops: int = 0  # inferences that the application runs by itself, with a poll after each
+    keep_snapshots: bool = False
+    bytes_per_poll: int = 0  # a slow link takes no more
     image: str | None = None  # what the build id is made from, in place of the program's code
 
 
@@ -72,9 +80,10 @@ def _typical(tag, cycles):
 SMALL_MODEL = (_typical("CONV_2D", 500_000), _typical("ADD", 50_000), _typical("SOFTMAX", 25_000))
 
 
-def build(name, *files):
+def build(name, *files, defines=()):
     """The agent linked with these files of tests/agent/host, rebuilt only if a source changed."""
     command = [require("gcc"), *STRICT, *_SANITIZED, *SOURCES, *(HOST / each for each in files)]
+    command += [f"-D{each}" for each in defines]
     inputs = sorted([*AGENT.glob("src/*"), *AGENT.glob("include/*.h"), *HOST.iterdir()])
     digest = hashlib.sha256(repr(command).encode() + b"".join(map(Path.read_bytes, inputs)))
     program = ROOT / ".pytest_cache/agent" / name
@@ -123,7 +132,7 @@ class HostBoard:
         self._process = process
 
     def tell(self, *commands, **settings):
-        """Between polls, takes settings and commands ("infer"). Returns what the board saw."""
+        """Between polls, takes settings and commands ("infer 3"). Returns what the board saw."""
         lines = [*_assignments(settings), *commands, "report", ""]
         self._process.stdin.write("\n".join(lines))
         self._process.stdin.flush()
@@ -133,8 +142,9 @@ class HostBoard:
 
 
 @contextmanager
-def host_board(model=SMALL_MODEL, table=(), **settings):
-    program = build("board", "board.c", "chip.c", "link.c", "model.c")
+def host_board(model=SMALL_MODEL, table=(), defines=(), **settings):
+    name = "-".join(["board", *defines])
+    program = build(name, "board.c", "chip.c", "link.c", "model.c", defines=defines)
     board_end, host_end = os.openpty()
     tty.setraw(host_end)
     os.set_blocking(board_end, False)
@@ -169,3 +179,13 @@ def host_agent(model=SMALL_MODEL, table=(), **settings):
     """Starts a board with these `Settings`, and yields its port."""
     with host_board(model, table, **settings) as board:
         yield board.port
+
+
+@asynccontextmanager
+async def driven(model, listeners=(), **settings):
+    """A board, and a driver that has identified it. `listeners` hear telemetry and log calls."""
+    with host_board(model, **settings) as board:
+        async with open_serial(board.port, 115200) as link:
+            driver = AgentDriver(link, LinkErrors(), lambda _: None, *listeners)
+            await driver.identify(PATIENCE_S)
+            yield board, driver

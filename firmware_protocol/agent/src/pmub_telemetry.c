@@ -7,7 +7,7 @@ enum { EVENT, OP_EVENT, DELEGATE_EVENT, DELEGATE_OP_EVENT, SETTINGS, DELEGATE_SE
 #define NO_INDEX (-1)
 #define LONGEST_RECORD 230 /* fits an otherwise empty frame */
 
-static void add(pmub_agent_t *agent, const pmub_report_t *report, const char *name) {
+static void add_report(pmub_agent_t *agent, const pmub_report_t *report, const char *name) {
     pmub_telemetry_t *telemetry = &agent->telemetry;
     if (!agent->enabled) return;
     const uint32_t slot = telemetry->count++ % PMUB_MAX_REPORTS;
@@ -27,7 +27,7 @@ static void add_event(pmub_agent_t *agent, const char *name, int32_t op, int32_t
                                   (int16_t)subgraph,
                                   (uint8_t)kind_and_source,
                                   (uint8_t)(kind_and_source >> 8)};
-    add(agent, &report, name);
+    add_report(agent, &report, name);
 }
 
 void pmub_report_event(pmub_agent_t *agent, const char *name, int32_t status) {
@@ -59,7 +59,7 @@ static pmub_error_t keep_settings(pmub_agent_t *agent, const char *name, uint8_t
     pmub_telemetry_t *telemetry = &agent->telemetry;
     const pmub_report_t report = {values, 0, NO_INDEX, NO_INDEX, kind, (uint8_t)source};
     if (!name) name = "";
-    add(agent, &report, name);
+    add_report(agent, &report, name);
     uint32_t index = 0;
     for (; index < telemetry->settings_count; index++) {
         const bool same_source = telemetry->settings[index].source == source;

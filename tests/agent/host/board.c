@@ -54,9 +54,21 @@ static void set_number(const char *name, uint64_t value) {
 #define SET_IN(owner, member) if (!strcmp(name, #member)) { owner.member = value; return; }
 #define SET(member) SET_IN(board, member)
     SETTINGS(SET)
+    SET(most_stalls_per_poll)
     SET_IN(chip, clock_hz) SET_IN(chip, tick_hz) SET_IN(chip, tick_wrap) SET_IN(chip, pmu_counters)
     fprintf(stderr, "no such setting: %s\n", name);
     exit(2);
+}
+
+/* As the application runs it by itself. It then reads the cycles of its last snapshot's first row. */
+static void infer(void) {
+    pmub_reading_t reading;
+    pmub_keep_snapshots(&agent, board.keep_snapshots);
+    pmub_inference_begin(&agent);
+    pmub_inference_end(&agent, model_invoke(NULL));
+    if (!pmub_read_event(&agent, 0, &reading)) return;
+    board.read_inference = reading.inference;
+    board.read_cycles = reading.cycles;
 }
 
 /* Returns false at "boot". */
@@ -70,7 +82,7 @@ static bool obey_line(FILE *input) {
     if (!strcmp(line, "report")) {
         report();
     } else if (!strcmp(line, "infer")) {
-        model_invoke(NULL);
+        for (long left = *rest ? atol(rest) : 1; left; left--) infer();
     } else if (!strcmp(line, "image")) {
         config.image_start = (uintptr_t)strdup(rest);
         config.image_end = config.image_start + strlen(rest);
@@ -84,6 +96,7 @@ static void boot(void) {
     const pmub_counters_t *const counters[] = {NULL, pmub_counters_m4(), pmub_counters_pmu()};
     config.invoke = model_invoke;
     config.prepare = prepare;
+    config.input = model_input;
     config.capacity = (uint32_t)board.capacity;
     config.layers = malloc(board.capacity * sizeof *config.layers);
     config.model = "scripted";
@@ -111,17 +124,22 @@ int main(void) {
     setvbuf(stdin, NULL, _IONBF, 0);
     boot();
     for (;;) {
-        const uint64_t reads_before = board.reads;
+        const uint64_t reads_before = board.reads, stalls_before = board.stalled_writes;
         pmub_set_enabled(&agent, board.enabled);
-        link_stop_dozing();
+        if (board.loops) board.loops--, infer();
+        link_begin_poll();
         pmub_poll(&agent);
         board.polls++;
         if (board.reads - reads_before > board.most_reads_per_poll) {
             board.most_reads_per_poll = board.reads - reads_before;
         }
+        if (board.stalled_writes - stalls_before > board.most_stalls_per_poll) {
+            board.most_stalls_per_poll = board.stalled_writes - stalls_before;
+        }
+        const bool hurried = board.flood || board.loops || board.bytes_per_poll;
         const bool listening = board.enabled && !board.stall_after;
         struct pollfd inputs[] = {{0, POLLIN, 0}, {(int)board.link, POLLIN, 0}};
-        poll(inputs, listening ? 2 : 1, listening && !board.flood ? 100 : 1);
+        poll(inputs, listening ? 2 : 1, listening && !hurried ? 100 : 1);
         if (inputs[0].revents) obey_line(stdin);
     }
 }

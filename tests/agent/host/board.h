@@ -6,10 +6,12 @@
 
 #define SETTINGS(X)                                                                               \
     X(link) X(counter_kind) X(capacity) X(enabled) X(used_pmu) X(timer_cycles) X(prepare_cycles)  \
-    X(interrupt_cycles) X(wrap_after_cycles) X(write_size) X(stall_after) X(loss_ppm) X(flood)
+    X(interrupt_cycles) X(wrap_after_cycles) X(write_size) X(stall_after) X(loss_ppm) X(flood) \
+    X(loops) X(keep_snapshots) X(bytes_per_poll)
 #define OBSERVATIONS(X)                                                                           \
     X(polls) X(most_reads_per_poll) X(reads) X(written) X(lost) X(inferences) X(prepared)         \
-    X(disturbed) X(masked) X(quiet) X(stray_events) X(stalled_writes)
+    X(disturbed) X(masked) X(quiet) X(stray_events) X(stalled_writes)                            \
+    X(most_stalls_per_poll) X(read_inference) X(read_cycles)
 #define MEMBER(name) uint64_t name;
 
 typedef struct {
@@ -25,9 +27,11 @@ uint64_t random_below(uint64_t limit);
 /* link.c */
 void link_attach(pmub_config_t *config);
 void link_stop_dozing(void);
+void link_begin_poll(void);
 
 /* model.c. Takes one line of the script, and returns whether it was one of the model's. */
 bool model_parse(const char *verb, char *rest, pmub_config_t *config);
 int32_t model_invoke(void *context);
+bool model_input(void *context, pmub_tensor_t *tensor);
 
 #endif

@@ -19,6 +19,9 @@ enum { RAW = 1, IN_SESSION = 2, PAUSE_SHIFT = 2 }; /* the rest of `how`: empty r
 #define LONG_TEXT TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN
 static const char *const TEXTS[] = {"ADD", LONG_TEXT, "", NULL, LONG_TEXT, "CONV_2D"};
 static const uint32_t NUMBERS[] = {0, UINT32_MAX, 128, 1, UINT32_MAX, 0xC0DB};
+static const pmub_symbol_t SYMBOL_TABLE[] = {{1, "a"}, {UINT32_MAX, LONG_TEXT}, {0, LONG_TEXT}, {2, NULL}};
+static const char *const PAIRS[] = {"a", "", LONG_TEXT, LONG_TEXT, LONG_TEXT, LONG_TEXT, "b", NULL};
+static uint8_t activations[300];
 
 static pmub_agent_t agent;
 static const uint8_t *setup;
@@ -63,7 +66,7 @@ static int link_read(void *context) {
 static size_t link_write(void *context, const uint8_t *data, size_t size) {
     const uint32_t stall_at = setup[LINK] & 0xF0u, room = setup[LINK] & 0x0Fu;
     (void)context;
-    if (stall_at && ++writes - stall_at < 30) return 0;
+    if (++writes - stall_at < 30 && stall_at) return 0;
     if (room && size > 4 * room) size = 4 * room;
     for (size_t at = 0; at < size; at++) judge(data[at]);
     return size;
@@ -77,6 +80,28 @@ static uint32_t now(void *context) {
 
 static void mask_interrupts(void *context, bool on) { (void)context, (void)on; }
 
+static bool describe(void *context, pmub_tensor_t *tensor) {
+    const uint8_t choice = setup[MODEL];
+    (void)context;
+    *tensor = (pmub_tensor_t){activations, choice & 2 ? sizeof activations : 0, TEXTS[choice % 6],
+                              choice % 11u, {1, -1}, 0.5f, -128};
+    return choice < 240;
+}
+
+static void make_report(uint32_t choice) {
+    const char *text = TEXTS[choice % 6];
+    const pmub_source_t source = (pmub_source_t)(choice % 8);
+    switch (choice % 7) {
+    case 0: pmub_report_event(&agent, text, -1); break;
+    case 1: pmub_report_op_event(&agent, text, INT32_MAX, -1, 1); break;
+    case 2: pmub_report_delegate_event(&agent, text, source, UINT32_MAX); break;
+    case 3: pmub_report_delegate_op_event(&agent, text, 1, 2, source, 3); break;
+    case 4: pmub_report_settings(&agent, text, PAIRS + choice % 8); break;
+    case 5: pmub_report_delegate_settings(&agent, text, source, choice % 3 ? PAIRS : NULL); break;
+    default: pmub_log(&agent, PMUB_ERROR, text);
+    }
+}
+
 /* Calls the hooks in any order, with stale and invented events among the right ones. */
 static int32_t invoke(void *context) {
     pmub_event_t open[256];
@@ -85,7 +110,16 @@ static int32_t invoke(void *context) {
     (void)context;
     for (uint32_t step = 0; step < setup[STEPS] / 4u; step++) {
         const uint32_t choice = (state = state * 1664525 + 1013904223) >> 24;
-        if (choice < 120) open[depth++] = pmub_begin(&agent, TEXTS[choice % 6]);
+        const char *tag = TEXTS[choice % 6];
+        pmub_tensor_t tensor;
+        describe(NULL, &tensor);
+        if (choice < 30) open[depth++] = pmub_begin(&agent, tag);
+        else if (choice < 60) open[depth++] = pmub_begin_at(&agent, tag, state);
+        else if (choice < 75) open[depth++] = pmub_begin_span(&agent, tag);
+        else if (choice < 90) pmub_add_event(&agent, tag, 1, state, 9, tag ? activations : NULL, state % 40);
+        else if (choice < 105) make_report(state >> 8);
+        else if (choice < 135) pmub_offer_tensor(&agent, depth ? open[depth - 1] : choice % 4, &tensor);
+        else if (choice < 138) pmub_set_enabled(&agent, choice % 2), pmub_set_enabled(&agent, true);
         else if (choice < 240) pmub_end(&agent, depth ? open[--depth] : PMUB_NO_EVENT);
         else pmub_end(&agent, choice - 240);
         chip_spend((uint64_t)state * (inferences + 1) >> choice % 32);
@@ -103,17 +137,28 @@ static void boot(pmub_layer_t *layers, uint32_t capacity) {
         config.mask_interrupts = mask_interrupts;
         config.read_cache = chip_read_cache;
         config.chip = config.model = LONG_TEXT;
+        config.symbols = SYMBOL_TABLE;
+        config.symbol_count = 4;
         config.uid_size = UINT8_MAX;
         config.image_start = (uintptr_t)NUMBERS;
         config.image_end = config.image_start + sizeof NUMBERS;
         config.table = pmub_layer_table(6, NUMBERS, NUMBERS, NUMBERS, NUMBERS, NUMBERS, NUMBERS,
                                         TEXTS, TEXTS, TEXTS);
     }
+    if (setup[CAPACITY] & 0xC0) config.input = describe;
     chip = (chip_t){.clock_hz = 1000000, .tick_hz = 1000000, .pmu_counters = setup[BOARD] & 8};
     CHECK(pmub_init(&agent, &config) == PMUB_OK);
+    pmub_keep_snapshots(&agent, setup[CAPACITY] & 0x20);
     for (int n = 0; n < setup[BOARD] >> 4; n++) {
         CHECK(pmub_set_property(&agent, &LONG_TEXT[n % 12], TEXTS[n % 6]) == PMUB_OK);
     }
+}
+
+static void infer_by_itself(void) {
+    pmub_reading_t reading;
+    pmub_inference_begin(&agent);
+    pmub_inference_end(&agent, invoke(NULL));
+    for (uint32_t row = 0; pmub_read_event(&agent, row, &reading); row++) CHECK(reading.depth <= row);
 }
 
 /* Polls until the input is used up and the agent has no more to say. */
@@ -121,8 +166,11 @@ static void play(const uint8_t *records, size_t size) {
     input = records;
     input_end = records + size;
     for (int idle = 0; idle < 32; idle++) {
+        const uint32_t writes_before = writes;
         pmub_poll(&agent);
-        if (input_end - input >= 2 || line_next < line_size) idle = 0;
+        const bool recording = agent.run.flags & RECORD;
+        if (inferences <= MOST_INFERENCES && (recording || idle == 8)) infer_by_itself();
+        if (input_end - input >= 2 || line_next < line_size || writes != writes_before) idle = 0;
     }
 }
 

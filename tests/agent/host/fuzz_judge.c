@@ -42,19 +42,61 @@ static uint32_t varint(void) {
     }
 }
 
+static uint32_t blob_of_at_most(uint32_t longest) {
+    const uint32_t length = take(8);
+    CHECK(length <= longest);
+    skip(8 * length);
+    return length;
+}
+
 static void blobs(int count) {
     while (count--) skip(8 * take(8));
+}
+
+static void place(uint32_t row) {
+    const uint32_t kind = take(8), depth = take(8);
+    CHECK(kind <= 2 && depth <= row);
+    tally.places[kind]++;
+    varint();
+    blob_of_at_most(63);
+    if (kind == 1) blob_of_at_most(32);
+}
+
+static void report_body(void) {
+    const uint32_t kind = take(8);
+    CHECK(kind <= 6);
+    tally.reports[kind]++;
+    skip(8 * 9);
+    blobs(1);
+    const uint32_t pairs = take(8);
+    CHECK(!pairs || kind == 4 || kind == 5);
+    blobs(2 * (int)pairs);
+}
+
+static void tensor(void) {
+    CHECK(take(32) >= 1);
+    skip(8 * 14);
+    blobs(1);
+    const uint32_t rank = take(8);
+    CHECK(rank <= 8);
+    skip(32 * rank);
+}
+
+static void description(uint32_t present) {
+    CHECK(present < 1u << 9);
+    for (int field = 0; field < 9; field++) {
+        if (present >> field & 1) field < 6 ? (void)varint() : blobs(1);
+    }
 }
 
 static void page(uint32_t type) {
     const uint32_t total = take(16), first = take(16), count = take(8);
     CHECK(first < total ? count && first + count <= total : !count);
     for (uint32_t entry = 0; entry < count; entry++) {
-        const uint32_t present = type == DESCRIPTIONS ? take(16) : 3u << 6;
-        CHECK(present < 1u << 9);
-        for (int field = 0; field < 9; field++) {
-            if (present >> field & 1) field < 6 ? (void)varint() : blobs(1);
-        }
+        if (type == PROPERTIES) blobs(2);
+        if (type == DESCRIPTIONS) description(take(16));
+        if (type == SETTINGS) report_body();
+        if (type == SYMBOLS) varint(), blobs(1);
     }
 }
 
@@ -65,14 +107,7 @@ static void piece(void) {
     const uint32_t seen = varint(), first = varint(), count = take(8), counters = take(8);
     CHECK(back < inference && first + count <= seen && (count || !seen) && counters <= 8);
     tally.differences += back != 0;
-    for (uint32_t row = 0; !back && row < count; row++) {
-        const uint32_t kind = take(8), depth = take(8);
-        CHECK(kind <= 2 && depth <= first + row);
-        varint();
-        const uint32_t tag_size = take(8);
-        CHECK(tag_size <= 63);
-        skip(8 * tag_size);
-    }
+    for (uint32_t row = 0; !back && row < count; row++) place(first + row);
     for (uint32_t column = 0; column < 4 + counters; column++) {
         if (take(1)) skip(count * (take(5) + 1));
     }
@@ -86,7 +121,7 @@ static void whole_frame(void) {
     size -= 4;
     bit = 0;
     const uint32_t type = take(8), request = take(8), nonce = take(32);
-    CHECK(type >= IDENTITY && type <= REFUSED && (nonce || type == REFUSED));
+    CHECK(type >= IDENTITY && type <= PLACE_OF && (nonce || type == REFUSED));
     tally.types[type - IDENTITY]++;
     tally.replies += request != 0;
     tally.reads += request && type == PIECE;
@@ -97,11 +132,23 @@ static void whole_frame(void) {
         const uint32_t state = take(16) >> 8;
         CHECK(state <= 4);
         tally.states[state]++;
-        skip(8 * 12);
+        skip(8 * 16);
     } else if (type == REFUSED) {
         const uint32_t refused = take(8), reason = take(8);
         CHECK(refused >> 5 == HELLO >> 5 && reason >= 1 && reason <= 5);
         tally.refusals[reason]++;
+    } else if (type == REPORT) {
+        skip(64);
+        report_body();
+    } else if (type == TENSOR) {
+        tensor();
+    } else if (type == TENSOR_DATA) {
+        skip(64);
+        tally.data[blob_of_at_most(255) != 0]++;
+    } else if (type == PLACE_OF) {
+        const uint32_t event = take(32);
+        CHECK(event >= 1);
+        place(event - 1);
     } else {
         type == PIECE ? piece() : page(type);
     }

@@ -24,6 +24,8 @@ static uint8_t *put_record(uint8_t *to, uint8_t type) {
         to[6] = below(256);
         to[13] = to[15] = 0;
         to[14] = below(4);
+        if (below(2)) to[7] = below(3) ? CAPTURE : RECORD;
+        if (below(2)) to[17] = 0;
         const bool cache = below(2);
         for (int n = 0; n < 8; n++) memcpy(to + 18 + 2 * n, cache ? "\x01\xF0" : "\x11", 2);
     }
@@ -31,7 +33,20 @@ static uint8_t *put_record(uint8_t *to, uint8_t type) {
         memset(to + 6, 0, 10);
         for (int field = 0; field < 3; field++) to[6 + 4 * field] = below(4);
     }
+    if (type >= GET_REPORT && type <= GET_PLACE && below(8)) {
+        memset(to + 6, 0, 8);
+        to[6] = below(3);
+        to[10] = below(2) ? 0 : below(256);
+        to[11] = below(4) == 0;
+        to[14] = below(60);
+    }
     return to + size;
+}
+
+static uint8_t *put_capture(uint8_t *to) {
+    const uint8_t record[] = {2, 18, RUN, 1, 0, 0, 0, 0, 1, CAPTURE, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0};
+    memcpy(to, record, sizeof record);
+    return to + sizeof record;
 }
 
 static void print(const char *name, const unsigned long *counts, size_t size) {
@@ -45,14 +60,21 @@ int main(int argc, char **argv) {
     for (long left = atol(argv[1]); left; left--) {
         uint8_t input[2048] = {below(256), below(256), below(256), below(256), below(256)};
         uint8_t *end = put_record(input + 5, HELLO);
+        const bool capturing = below(4) == 0;
+        if (capturing) end = put_capture(end);
         for (int records = below(20); records; records--) {
-            end = put_record(end, below(8) ? (uint8_t)(HELLO + below(8)) : below(256));
+            const uint8_t type = below(5) ? (uint8_t)(HELLO + below(15)) : RUN;
+            if (capturing && below(4)) end = put_record(end, (uint8_t)(GET_TENSOR + below(4)));
+            else end = put_record(end, below(8) ? type : below(256));
         }
         LLVMFuzzerTestOneInput(input, (size_t)(end - input));
     }
-    print("types", tally.types, 6);
+    print("types", tally.types, 12);
     print("refusals", tally.refusals + 1, 5);
     print("states", tally.states, 5);
+    print("places", tally.places, 3);
+    print("reports", tally.reports, 7);
+    print("data", tally.data, 2);
     print("differences", &tally.differences, 1);
     print("reads", &tally.reads, 1);
     return 0;

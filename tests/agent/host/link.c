@@ -9,8 +9,14 @@
 #define FLUSHES_TO_DRAIN 3
 
 static uint32_t idle_calls, draining;
+static uint64_t written_before_poll;
 
 void link_stop_dozing(void) { idle_calls = 0; }
+
+void link_begin_poll(void) {
+    link_stop_dozing();
+    written_before_poll = board.written;
+}
 
 /* The agent spins while it waits. Sleep instead, and let simulated time pass. */
 static void doze(short until) {
@@ -40,7 +46,9 @@ static int link_read(void *context) {
 static size_t link_write(void *context, const uint8_t *data, size_t size) {
     (void)context;
     board.disturbed += board.quiet;
-    if (board.stall_after && board.written >= board.stall_after) {
+    const uint64_t allowed = written_before_poll + board.bytes_per_poll - board.written;
+    if (board.bytes_per_poll && allowed < size) size = allowed;
+    if (!size || (board.stall_after && board.written >= board.stall_after)) {
         board.stalled_writes++;
         chip_spend(chip.clock_hz / 1000);
         return 0;

@@ -5,9 +5,13 @@
 #include "board.h"
 #include "chip.h"
 
-typedef enum { BEGIN, END, FORGET, END_AGAIN, WORK, COUNT, WHEN, FAIL, SWITCH_OFF, VERBS } verb_t;
-static const char *const NAMES[VERBS] = {"begin", "end",  "forget", "end_again", "work",
-                                         "count", "when", "fail",   "switch_off"};
+typedef enum {
+    BEGIN, SPAN, LOG, END, FORGET, END_AGAIN, WORK, RAMP, COUNT, WHEN, FAIL, DELEGATE, TENSOR,
+    REPORT, HURRY, SWITCH_OFF, VERBS
+} verb_t;
+static const char *const NAMES[VERBS] = {
+    "begin", "span", "log",      "end",    "forget", "end_again", "work",      "ramp", "count",
+    "when",  "fail", "delegate", "tensor", "telemetry", "hurry", "switch_off"};
 
 typedef struct {
     verb_t verb;
@@ -21,6 +25,8 @@ typedef struct {
 
 static step_t steps[MOST_STEPS];
 static size_t step_count;
+static uint8_t activations[1000]; /* the input, then each output in its place */
+static uint32_t reports;
 static uint32_t table_numbers[6][MOST_ROWS];
 static const char *table_strings[3][MOST_ROWS];
 
@@ -47,7 +53,7 @@ bool model_parse(const char *name, char *rest, pmub_config_t *config) {
         if (strcmp(name, NAMES[verb])) continue;
         step_t *step = &steps[step_count++];
         step->verb = verb;
-        if (verb == BEGIN) step->tag = strdup(rest);
+        if (verb <= LOG) step->tag = strdup(rest);
         for (int n = 0; n < 3; n++) step->numbers[n] = strtoull(rest, &rest, 10);
         return true;
     }
@@ -55,6 +61,19 @@ bool model_parse(const char *name, char *rest, pmub_config_t *config) {
 }
 
 static uint64_t noisy(uint64_t value, uint64_t noise) { return value + random_below(noise + 1); }
+
+bool model_input(void *context, pmub_tensor_t *tensor) {
+    (void)context;
+    *tensor = (pmub_tensor_t){activations, sizeof activations, "uint8", 1, {sizeof activations}, 0, 0};
+    return true;
+}
+
+static void add_one_and_offer(pmub_event_t event) {
+    pmub_tensor_t tensor;
+    for (size_t at = 0; at < sizeof activations; at++) activations[at]++;
+    model_input(NULL, &tensor);
+    pmub_offer_tensor(&agent, event, &tensor);
+}
 
 int32_t model_invoke(void *context) {
     pmub_event_t open[DEEPEST], ended = PMUB_NO_EVENT;
@@ -69,17 +88,31 @@ int32_t model_invoke(void *context) {
             open[depth++] = pmub_begin(&agent, step->tag);
             board.stray_events += !board.enabled && open[depth - 1] != PMUB_NO_EVENT;
             break;
+        case SPAN: open[depth++] = pmub_begin_span(&agent, step->tag); break;
+        case LOG: pmub_log(&agent, PMUB_WARNING, step->tag); break;
         case END: pmub_end(&agent, ended = open[--depth]); break;
         case FORGET: depth--; break;
         case END_AGAIN: pmub_end(&agent, ended); break;
         case WORK:
             chip_spend(noisy(numbers[0], numbers[1]) + (board.masked ? 0 : board.interrupt_cycles));
             break;
+        case RAMP: chip_spend(inference); break; /* so that cycles tell which inference it was */
         case COUNT: chip_count((uint32_t)numbers[0], noisy(numbers[1], numbers[2])); break;
         case WHEN: /* period, phase, and how many steps that governs */
             if ((numbers[0] ? inference % numbers[0] : inference) != numbers[1]) step += numbers[2];
             break;
         case FAIL: return (int32_t)numbers[0];
+        case DELEGATE: /* ticks ago, ticks, and the size of the metadata: the activations' start */
+            pmub_add_event(&agent, "NPU", PMUB_OPERATION(1, 7), (uint32_t)numbers[0],
+                           (uint32_t)numbers[1], activations, numbers[2]);
+            break;
+        case TENSOR: add_one_and_offer(ended); break;
+        case REPORT: /* this many, each with its number since boot as its code */
+            for (uint64_t left = numbers[0]; left; left--) {
+                pmub_report_delegate_event(&agent, "job", PMUB_SOURCE_GPU, reports++);
+            }
+            break;
+        case HURRY: board.timer_cycles = numbers[0]; break;
         default:
             board.enabled = false;
             pmub_set_enabled(&agent, false);

@@ -3,7 +3,7 @@
 from bridge.drivers.agent.conformance import measuring, wire
 from bridge.drivers.agent.conformance.probe import Probe
 from bridge.drivers.agent.conformance.verdict import attempt
-from bridge.drivers.connect import connect
+from bridge.drivers.agent.driver import AgentDriver
 from bridge.links.ports import open_link
 from bridge.model.board import LinkErrors
 from bridge.model.outcome import Outcome
@@ -18,5 +18,5 @@ async def check(port: str, baud: int) -> list[Outcome]:
         for name, step in wire.STEPS.items():
             outcomes.append(await attempt(name, step(probe)))
         outcomes.append(await attempt("line", wire.line(probe)))
-    async with connect(port, baud, LinkErrors(), lambda _: None) as driver:
-        return outcomes + await measuring.check(driver)
+    async with open_link(port, baud) as link:
+        return outcomes + await measuring.check(AgentDriver(link, LinkErrors(), lambda _: None))

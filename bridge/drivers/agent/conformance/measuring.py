@@ -4,7 +4,9 @@ import time
 
 from bridge.analysis.report import Analysis, analyse
 from bridge.analysis.selection import default_events, resolve_events
+from bridge.drivers.agent.conformance import parts
 from bridge.drivers.agent.conformance.verdict import Verdict, attempt, require
+from bridge.drivers.agent.driver import AgentDriver
 from bridge.drivers.base import Driver, Observer
 from bridge.model.board import Identity
 from bridge.model.commands import Profile
@@ -16,7 +18,7 @@ _PMU_EVENTS = ["cpu_cycles", "inst_retired", "exc_taken"]
 _TOLERANCE = 0.1
 
 
-async def check(driver: Driver) -> list[Outcome]:
+async def check(driver: AgentDriver) -> list[Outcome]:
     try:
         identity = await driver.identify(_PATIENCE_S)
         began = time.monotonic()
@@ -33,6 +35,7 @@ async def check(driver: Driver) -> list[Outcome]:
         await attempt("quiet", _quiet(analysis)),
         await attempt("overhead", _overhead(analysis)),
         await attempt("masking", _masking(driver, identity)),
+        *await parts.check(driver, identity),
     ]
 
 
