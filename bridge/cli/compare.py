@@ -7,15 +7,31 @@ from typer import Argument, Option
 
 from bridge.cli import options
 from bridge.cli.results import is_npz, read_result
+from bridge.model.errors import UsageError
+from bridge.model.result import Result
 
+_TIMING = "Timing"
 _TENSORS = "Tensors"
 
 
 def compare(
     base: Annotated[
-        str, Argument(metavar="BASE", help="What is expected: a .npz, a JSON file, or BOARD:ID.")
+        str, Argument(metavar="BASE", help="What is expected: a JSON file, BOARD:ID, or a .npz.")
     ],
     new: Annotated[str, Argument(metavar="NEW", help="What to hold against it.")],
+    fail_above: Annotated[
+        list[str] | None,
+        Option(
+            metavar="GATE",
+            help="Fail if the total or a layer grows by more: cycles=2%, time=50us, "
+            "INST_RETIRED=1000. Repeatable.",
+            rich_help_panel=_TIMING,
+        ),
+    ] = None,
+    markdown: Annotated[
+        bool,
+        Option("--markdown", help="Print a comment for a pull request.", rich_help_panel=_TIMING),
+    ] = False,
     max_error: Annotated[
         float | None,
         Option(
@@ -35,17 +51,30 @@ def compare(
     broker: options.Broker = None,
     prefix: options.Prefix = options.DEFAULT_PREFIX,
 ) -> None:
-    """Compare captured tensors with another capture or a reference .npz.
+    """Compare two results layer by layer: their timing, or their captured tensors.
 
-    Exits 1 if a layer diverges. With no tolerance given, integers must be equal.
+    Exits 1 if a gate fails or a tensor diverges. With no tolerance, integers must be equal.
     """
     from bridge.analysis.tensor_comparison import Tolerance
     from bridge.cli.compare_tensors import Side, report
+    from bridge.cli.timing_comparison import compare_timing
     from bridge.formats.npz import load_npz
 
+    tolerant = max_error is not None or min_snr is not None
+    if markdown and as_json:
+        raise UsageError("usage", "Give either --markdown or --json.")
     sides = [
         Side(source, load_npz(source) if is_npz(source) else read_result(source, broker, prefix))
         for source in (base, new)
     ]
-    if not report(sides[0], sides[1], Tolerance(max_error, min_snr), as_json):
+    timed = [s.content for s in sides if isinstance(s.content, Result) and not s.content.tensors]
+    if len(timed) == len(sides) and not tolerant:
+        compare_timing(timed[0], timed[1], fail_above or [], markdown=markdown, as_json=as_json)
+    elif fail_above or markdown:
+        raise UsageError(
+            "usage",
+            "--fail-above and --markdown need two timing results. "
+            "Tensors, --max-error and --min-snr do not go with them.",
+        )
+    elif not report(sides[0], sides[1], Tolerance(max_error, min_snr), as_json):
         raise typer.Exit(1)
