@@ -1,5 +1,6 @@
 """How a comparison names its rows and amounts, in sentences and in tables."""
 
+import math
 from collections.abc import Sequence
 
 from bridge.model.comparison import CYCLES, TIME, Change, LayerValues, Row
@@ -20,7 +21,8 @@ def amount(value: Number, quantity: str, sign: str = "") -> str:
     if not value:
         return "0"
     places = 2 if quantity == TIME else 1 if quantity != CYCLES and abs(value) < 100 else 0
-    text = f"{value:{sign},.{places}f}"
+    # A median halfway between two counts goes up, as it does in a result's own table.
+    text = f"{math.nextafter(value, 2 * value):{sign},.{places}f}"
     return text.rstrip("0").rstrip(".") if places else text
 
 
