@@ -15,7 +15,7 @@ from firmware_protocol.messages import MAX_COUNTERS, Malformed
 OVERFLOW, START, ELAPSED, CYCLES, FIRST_COUNTER = range(5)
 COLUMNS = FIRST_COUNTER + MAX_COUNTERS
 
-_WIDTH_BITS = 5
+WIDTH_BITS = 5
 _MAX_ROWS_PER_PIECE = 255
 _LONGEST_HEADER = 4 + 1 + 5 * 5 + 2
 
@@ -43,7 +43,7 @@ def pack_columns(rows: Rows, base: Rows | None) -> bytes:
             at += 1
             continue
         bits |= (1 | (width - 1) << 1) << at
-        at += 1 + _WIDTH_BITS
+        at += 1 + WIDTH_BITS
         for value in column:
             bits |= value << at
             at += width
@@ -58,11 +58,11 @@ def unpack_columns(data: bytes, count: int, columns: int, base: Rows | None) -> 
         rest = bits >> used
         used += 1
         if rest & 1:
-            width = (rest >> 1 & (1 << _WIDTH_BITS) - 1) + 1
+            width = (rest >> 1 & (1 << WIDTH_BITS) - 1) + 1
             mask = (1 << width) - 1
-            rest >>= 1 + _WIDTH_BITS
+            rest >>= 1 + WIDTH_BITS
             codes[:, column] = [rest >> at & mask for at in range(0, count * width, width)]
-            used += _WIDTH_BITS + count * width
+            used += WIDTH_BITS + count * width
     if used > 8 * len(data):
         raise Malformed("the columns of a piece are cut")
     differences: Rows = ((codes >> 1) ^ -(codes & 1)).astype(np.uint32)
@@ -116,7 +116,7 @@ def pieces(
 
 def _rows_that_fit(codes: Rows, layout: Layout | None, room: int) -> int:
     widths = np.frexp(np.maximum.accumulate(codes))[1]
-    bits = widths.sum(axis=1) * np.arange(1, len(codes) + 1) + codes.shape[1] * (1 + _WIDTH_BITS)
+    bits = widths.sum(axis=1) * np.arange(1, len(codes) + 1) + codes.shape[1] * (1 + WIDTH_BITS)
     sizes = (bits + 7) // 8
     if layout:
         sizes += np.cumsum([9 + len(place.tag.encode() + place.metadata) for place in layout])
@@ -144,7 +144,7 @@ class Assembler:
     """Puts pieces together again. It never uses a piece whose base it does not have whole."""
 
     def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+        self.capacity = capacity
         self.latest: Held | None = None  # the newest whole snapshot: the base for the next
         self._partial: _Partial | None = None
 
@@ -165,7 +165,7 @@ class Assembler:
         if piece.back and (base is None or base.inference != piece.inference - piece.back):
             return None
         if partial is None or partial.inference != piece.inference:
-            partial = self._partial = _Partial(piece, min(piece.seen, self._capacity))
+            partial = self._partial = _Partial(piece, min(piece.seen, self.capacity))
         partial.add(piece, base)
         if not partial.have.all():
             return None

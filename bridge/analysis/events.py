@@ -1,59 +1,106 @@
-"""One inference as flat records, for the `events` topic."""
+"""Inferences as flat records, for the `events` topic. Columns are converted whole."""
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import UNSET
+from numpy.typing import NDArray
 
 from bridge.analysis.inference import is_timed
 from bridge.analysis.screening import screen
-from bridge.analysis.statistics import microseconds
 from bridge.analysis.tree import Walker
 from bridge.model.samples import CYCLES, ELAPSED, START, Snapshot
 from firmware_protocol.layers import Kind, Layout
+
+_KINDS: dict[int, str] = {Kind.SPAN: "span", Kind.DELEGATE: "delegate"}
+_PLACE_FIELDS = ("path", "tag", "depth", "kind")
+
+
+def event_records(
+    columns: Sequence[str],
+    snapshots: Sequence[Snapshot],
+    tick_hz: int,
+    clock_hz: int | None,
+    first_inference: int | None = None,
+) -> list[Any]:
+    """Objects for msgspec to encode. A value that is dead, or may have wrapped, is None."""
+    sizes = [len(snapshot.layout) for snapshot in snapshots]
+    nothing = np.full(sum(sizes), np.nan)
+    values = {
+        name: np.where(unusable, np.nan, readings.values) if unusable.any() else readings.values
+        for name, readings in screen(columns, snapshots, tick_hz, clock_hz).items()
+        for unusable in [readings.wrapped | readings.dead]
+    }
+
+    def in_us(ticks: NDArray[Any] | None) -> NDArray[Any]:
+        return nothing if ticks is None or not tick_hz else np.round(ticks * (1e6 / tick_hz), 3)
+
+    def for_each_row(per_snapshot: list[Any]) -> NDArray[Any]:
+        return np.repeat(np.array(per_snapshot, np.float64), sizes)  # None becomes NaN
+
+    starts = in_us(values.pop(START, None))
+    began = for_each_row([snapshot.began for snapshot in snapshots])
+    fields = {
+        "time": _plain(np.round(began + np.nan_to_num(starts) / 1e6, 6)),
+        **_place_fields(snapshots),
+        "start_us": _plain(starts),
+        "elapsed_us": _plain(in_us(values.pop(ELAPSED, None))),
+        "cycles": _plain(values.pop(CYCLES, nothing)),
+        **{name: _plain(counts) for name, counts in values.items()},
+    }
+    wholes = [snapshot.elapsed for snapshot in snapshots]
+    if wholes[0] is not None:
+        timed = [ticks if ticks is not None and is_timed([ticks]) else None for ticks in wholes]
+        fields["inference_us"] = _plain(in_us(for_each_row(timed)))
+    if first_inference is not None:
+        fields["inference"] = (np.repeat(np.arange(len(sizes)), sizes) + first_inference).tolist()
+    return list(map(_record_type(tuple(fields)), *fields.values()))
 
 
 def layer_events(
     columns: Sequence[str], snapshot: Snapshot, tick_hz: int, clock_hz: int | None = None
 ) -> list[dict[str, Any]]:
-    """Wrapped and dead values are None. With `clock_hz`, so are those that may have wrapped."""
-    values: dict[str, list[Any]] = {}
-    for name, readings in screen(columns, [snapshot], tick_hz, clock_hz).items():
-        values[name] = readings.values.tolist()
-        for row in np.flatnonzero(readings.wrapped | readings.dead):
-            values[name][row] = None
-    nothing = [None] * len(snapshot.layout)
+    """One inference's records as dictionaries."""
+    return list(msgspec.to_builtins(event_records(columns, [snapshot], tick_hz, clock_hz)))
 
-    def take_microseconds(name: str) -> list[Any]:
-        ticks = values.pop(name, nothing)
-        return [microseconds(t, tick_hz) if t is not None and tick_hz else None for t in ticks]
 
-    starts = take_microseconds(START)
-    began = snapshot.began
-    fields = {
-        "time": nothing if began is None else [round(began + (s or 0) / 1e6, 6) for s in starts],
-        **_places(snapshot.layout),
-        "start_us": starts,
-        "elapsed_us": take_microseconds(ELAPSED),
-        "cycles": values.pop(CYCLES, nothing),
-        **values,
+def _plain(values: NDArray[Any]) -> list[Any]:
+    """Whole numbers as ints, and NaN as None."""
+    if values.dtype.kind != "f":
+        return list(values.tolist())
+    missing = np.isnan(values)
+    filled = np.where(missing, 0, values)
+    whole = filled.astype(np.int64)
+    numbers = whole if (whole == filled).all() else filled
+    return list((np.where(missing, None, numbers) if missing.any() else numbers).tolist())  # type: ignore[call-overload]
+
+
+def _place_fields(snapshots: Sequence[Snapshot]) -> dict[str, list[Any]]:
+    layouts = {id(snapshot.layout): snapshot.layout for snapshot in snapshots}
+    known = {key: _places(layout) for key, layout in layouts.items()}
+    parts = [known[id(snapshot.layout)] for snapshot in snapshots]
+    return {
+        name: list(chain.from_iterable(part[at] for part in parts))
+        for at, name in enumerate(_PLACE_FIELDS)
     }
-    if (whole := snapshot.elapsed) is not None:
-        timed = tick_hz and is_timed([whole])
-        fields["inference_us"] = [microseconds(whole, tick_hz) if timed else None] * len(nothing)
-    events = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
-    for event, place in zip(events, snapshot.layout, strict=True):
-        if place.kind != Kind.OPERATOR:
-            event["kind"] = "span" if place.kind == Kind.SPAN else "delegate"
-    return events
 
 
 @lru_cache(maxsize=16)
-def _places(layout: Layout) -> dict[str, list[Any]]:
+def _places(layout: Layout) -> tuple[list[Any], ...]:
     nodes = Walker().walk(layout)
-    return {
-        "path": [node.path for node in nodes],
-        "tag": [node.place.tag for node in nodes],
-        "depth": [node.depth for node in nodes],
-    }
+    return (
+        [node.path for node in nodes],
+        [node.place.tag for node in nodes],
+        [node.depth for node in nodes],
+        [_KINDS.get(node.place.kind, UNSET) for node in nodes],
+    )
+
+
+@lru_cache(maxsize=256)
+def _record_type(names: tuple[str, ...]) -> Any:
+    fields = {f"field_{at}": name for at, name in enumerate(names)}  # a name may be any text
+    return msgspec.defstruct("LayerEvent", list(fields), rename=fields, gc=False)

@@ -2,11 +2,10 @@
 
 import asyncio
 import time
-from typing import Any
 
 from msgspec.structs import replace
 
-from bridge.analysis.events import layer_events
+from bridge.analysis.events import event_records
 from bridge.daemon.board import Board
 from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
@@ -19,6 +18,7 @@ from bridge.model.status import EventBatch, Progress, Stage
 
 BATCH_EVENTS = 256
 BATCH_DELAY_S = 0.1
+_CONVERTED_AT_ONCE = 4096
 PROGRESS_INTERVAL_S = 0.1
 
 
@@ -32,34 +32,41 @@ class EventStream:
         self._publisher = publisher
         self._job_id = job_id
         self._source = source
-        self._events: list[dict[str, Any]] = []
+        self._waiting: list[Snapshot] = []
+        self._waiting_events = 0
+        self._columns: tuple[str, ...] = ()
+        self._tick_hz = 0
         self._inference = 0
         self._sequence = 0
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, columns: tuple[str, ...], snapshot: Snapshot, tick_hz: int) -> None:
-        for event in layer_events(columns, snapshot, tick_hz, self._source.clock_hz):
-            event["inference"] = self._inference
-            self._events.append(event)
-            if len(self._events) == BATCH_EVENTS:
-                self.flush()
-        self._inference += 1
-        if self._timer is None:
+        if columns != self._columns:
+            self.flush()
+        self._columns, self._tick_hz = columns, tick_hz
+        self._waiting.append(snapshot)
+        self._waiting_events += len(snapshot.layout)
+        if self._waiting_events >= _CONVERTED_AT_ONCE:
+            self.flush()
+        elif self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(BATCH_DELAY_S, self.flush)
 
     def flush(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-        if self._events:
+        snapshots, self._waiting, self._waiting_events = self._waiting, [], 0
+        if not snapshots:
+            return
+        clock_hz, simulated = self._source.clock_hz, self._source.simulated
+        events = event_records(self._columns, snapshots, self._tick_hz, clock_hz, self._inference)
+        self._inference += len(snapshots)
+        for at in range(0, len(events), BATCH_EVENTS):
+            part = events[at : at + BATCH_EVENTS]
             batch = EventBatch(
-                job=self._job_id,
-                sequence=self._sequence,
-                simulated=self._source.simulated,
-                events=self._events,
+                job=self._job_id, sequence=self._sequence, simulated=simulated, events=part
             )
             self._publisher.send(self._topic, batch, bulk=True)
-            self._events = []
             self._sequence += 1
 
 

@@ -4,9 +4,11 @@ The store's schema version covers this format too.
 """
 
 import zlib
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.model.result import Finding
 from bridge.model.samples import Pass, Samples, Snapshot
@@ -39,7 +41,7 @@ def pack_samples(samples: Samples) -> bytes:
     def pack(snapshot: Snapshot) -> _Snapshot:
         return _Snapshot(
             layouts.setdefault(snapshot.layout, len(layouts)),
-            snapshot.values.astype(_WORD).tobytes(),
+            _words(snapshot.values),
             snapshot.overflow.astype(_WORD).tobytes(),
             snapshot.seen,
             snapshot.elapsed,
@@ -51,6 +53,11 @@ def pack_samples(samples: Samples) -> bytes:
         list(layouts), passes, samples.tick_hz, samples.descriptions, samples.cold, samples.findings
     )
     return zlib.compress(msgspec.msgpack.encode(packed), level=1)
+
+
+def _words(values: NDArray[Any]) -> bytes:
+    """A gap is NaN, and is also flagged as unusable, which is what survives here."""
+    return (np.nan_to_num(values) if values.dtype.kind == "f" else values).astype(_WORD).tobytes()
 
 
 def unpack_samples(blob: bytes) -> Samples:

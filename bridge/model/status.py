@@ -111,4 +111,4 @@ class EventBatch(msgspec.Struct, kw_only=True, frozen=True):
     job: str
     sequence: int  # from 0 in each job; a gap is a dropped batch
     simulated: bool
-    events: list[dict[str, Any]]
+    events: list[Any]  # JSON objects

@@ -28,7 +28,9 @@ async def test_wide_and_narrow_counters_in_one_selection():
     model = [Layer("ADD", events=dict(zip(names, counts, strict=True)))]
     held = []
     async with driven(model, used_pmu=True) as (_, driver):
-        await Runner(driver.session, 1).measure(PassPlan(events, 0b001010), 0, 1, held.append)
+        await Runner(driver.session, 1).measure(
+            PassPlan(events, 0b001010), 0, 1, lambda each, _: held.append(each)
+        )
     row = held[0].rows[0].tolist()
     wrapped = row[packing.OVERFLOW] >> packing.FIRST_COUNTER - 1
     found = [None if wrapped >> n & 1 else row[packing.FIRST_COUNTER + n] for n in range(6)]

@@ -16,6 +16,7 @@ from firmware_protocol.packing import (
     unpack_columns,
 )
 
+ANY_COUNTERS = st.integers(0, 8)
 words = st.integers(0, 2**32 - 1) | st.sampled_from([0, 1, 2**31 - 1, 2**31, 2**32 - 1])
 places = st.builds(
     Place,
@@ -28,15 +29,16 @@ places = st.builds(
 
 
 @st.composite
-def inferences(draw):
+def inferences(draw, most_rows=25, most_layouts=2, counters=ANY_COUNTERS):
     """Snapshots in a row, whose layout and selection sometimes change."""
-    layouts = draw(st.lists(st.lists(places, max_size=25).map(tuple), min_size=1, max_size=2))
+    layout = st.lists(places, max_size=most_rows).map(tuple)
+    layouts = draw(st.lists(layout, min_size=1, max_size=most_layouts))
     series = []
     for number in range(1, draw(st.integers(2, 6))):
-        layout, counters = draw(st.sampled_from(layouts)), draw(st.integers(0, 8))
+        layout, used = draw(st.sampled_from(layouts)), draw(counters)
         rows = draw(arrays(np.uint32, (len(layout), COLUMNS), elements=words))
-        rows[:, FIRST_COUNTER + counters :] = 0
-        series.append(Held(number, 1, draw(words), len(layout), counters, layout, rows))
+        rows[:, FIRST_COUNTER + used :] = 0
+        series.append(Held(number, 1, draw(words), len(layout), used, layout, rows))
     return series
 
 

@@ -114,16 +114,16 @@ class Recorder:
         elif heard.message is messages.PIECE and heard.fields.run in self._runs:
             held = self._runner.assembler.add(heard.fields)
             if held and self._before is not None and held.inference > self._before:
-                self._keep(held)
+                self._keep(held, asyncio.get_running_loop().time() - heard.at)
 
     def _check(self, status: Any) -> None:
         if status.run in self._runs and status.state == RunState.FAILED and not self._has_enough():
             raise InferenceFailed(status)
 
-    def _keep(self, held: Held) -> None:
+    def _keep(self, held: Held, age_s: float) -> None:
         if self._has_enough():
             return
         self._last = held.inference
         self._layer_events += len(held.layout)
-        file_snapshot(held, self._pass, self._tick_hz, self._observer)
+        file_snapshot(self._pass, self._tick_hz, self._observer, held, age_s)
         self._observer.progress(Progress(len(self._pass.snapshots), self._job.count, self.dropped))

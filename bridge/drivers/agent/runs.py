@@ -11,6 +11,7 @@ from bridge.model.errors import JobError
 from firmware_protocol import messages
 from firmware_protocol.messages import Refusal, RunState
 from firmware_protocol.packing import Assembler, Held
+from firmware_protocol.series import Series
 
 _LONGEST_RUN = 256
 _FRUITLESS_RUNS = 20
@@ -20,7 +21,7 @@ _FIRST_QUIET_S = 2.0  # before any inference has shown how long one takes
 
 NOTHING_COUNTED = PassPlan((), 0)
 
-Keep = Callable[[Held], None]
+Keep = Callable[[Held, float], None]  # a snapshot, and how many seconds ago it arrived
 
 
 def last_held(status: Any) -> int:
@@ -109,19 +110,20 @@ class Runner:
         warmup: int = 0,
         count: int = 0,
         on_warmed: Callable[[int], None] = lambda _: None,
-        keep: Keep = lambda _: None,
+        keep: Keep = lambda *_: None,
     ) -> int:
         """One run. Returns how many snapshots it kept, which after a loss is less than `count`."""
         session, assembler = self._session, self.assembler
         now = asyncio.get_running_loop().time
         order = self.new_order(plan, flags, warmup=warmup, count=count)
         request = session.send(messages.RUN, **order)
-        heard_at = now()
+        heard_at = asked_at = now()
         busy_since = None  # when the board began its current inference, if we know
         quiet_s = max(self._quiet_s(), session.retry_s)
         disturbed = False  # whether we spoke while the coming snapshot may have been measured
         warned = False
         kept = 0
+        series, arrivals = Series(assembler, len(plan.events)), list[float]()
 
         def take(piece: Any) -> None:
             nonlocal disturbed, kept
@@ -130,11 +132,23 @@ class Runner:
             if held := assembler.add(piece):
                 if not disturbed and kept < count:
                     kept += 1
-                    keep(held)
+                    keep(held, now() - heard_at)
                 disturbed = False
 
+        def take_series() -> None:
+            nonlocal kept
+            for held, at in zip(series.finish()[: count - kept], arrivals, strict=False):
+                kept += 1
+                keep(held, now() - at)
+            arrivals.clear()
+
         while True:
-            heard = await session.receive(min(now() + quiet_s, heard_at + SILENCE_S))
+            heard = session.receive_waiting()
+            if heard is None:
+                take_series()
+                heard = await session.receive(
+                    min(max(heard_at, asked_at) + quiet_s, heard_at + SILENCE_S)
+                )
             if heard is None:
                 if now() >= heard_at + SILENCE_S:
                     raise unresponsive(SILENCE_S)
@@ -147,6 +161,7 @@ class Runner:
                 # Repeating it starts the run if it was lost, and otherwise asks how it is going.
                 request = session.send(messages.RUN, **order)
                 session.errors.retries += 1
+                asked_at = now()
                 disturbed, quiet_s = True, max(quiet_s, _FIRST_QUIET_S)
                 continue
             message, fields = heard.message, heard.fields
@@ -154,12 +169,16 @@ class Runner:
                 raise Refused(fields)
             if message not in (messages.PIECE, messages.STATUS) or fields.run != self._number:
                 continue
-            heard_at = now()
+            heard_at = heard.at
             if not heard.request:
                 if busy_since is not None:
                     self._longest_gap_s = max(self._longest_gap_s or 0, heard_at - busy_since)
                 busy_since = heard_at
             quiet_s = self._quiet_s()
+            if message is messages.PIECE and not disturbed and series.add(fields):
+                arrivals.append(heard_at)
+                continue
+            take_series()
             if message is messages.PIECE:
                 if is_beyond_gap(fields, assembler):
                     return kept  # the next run replaces this one

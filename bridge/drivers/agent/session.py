@@ -13,16 +13,21 @@ from bridge.model.board import LinkErrors
 from bridge.model.errors import JobError, Unavailable
 from firmware_protocol import framing, messages
 from firmware_protocol.messages import Message, Refusal
+from firmware_protocol.series import parse_piece
 
 _SHORTEST_RETRY_S = 0.1
 _LONGEST_RETRY_S = 1.0
 _INBOX_FRAMES = 8192  # more than one read of the port can hold
+# Streamed pieces wait for this many, for any other frame or this long, to be unpacked together.
+_BATCH_FRAMES = 256
+_BATCH_S = 0.25
 
 
 class Heard(NamedTuple):
     message: Message
     request: int
     fields: Any
+    at: float = 0.0  # when it arrived, by the loop's clock
 
 
 class BoardReset(JobError):
@@ -67,10 +72,11 @@ class Session:
         self.errors = errors
         self.retry_s = _SHORTEST_RETRY_S
         self.on_report: Callable[[Any], None] = lambda _: None
+        self._now = asyncio.get_running_loop().time
         self._link = link
         self._on_line = on_line
         self._decoder = framing.Decoder()
-        self._inbox: deque[framing.Frame] = deque(maxlen=_INBOX_FRAMES)
+        self._inbox: deque[tuple[framing.Frame, float]] = deque(maxlen=_INBOX_FRAMES)
         self._news = asyncio.Event()
         self._lost = asyncio.Event()
         self._loss: Unavailable | None = None
@@ -102,7 +108,7 @@ class Session:
         **fields: Any,
     ) -> Any:
         """Repeats a request until it is answered, and returns the reply's fields."""
-        now = asyncio.get_running_loop().time
+        now = self._now
         began = now()
         request = self.send(message, **fields)
         retried = False
@@ -136,20 +142,30 @@ class Session:
             if len(entries) >= min(page.total, limit):
                 return entries
 
+    def receive_waiting(self) -> Heard | None:
+        """The next message of this session, if it is already here."""
+        while self._inbox:
+            if heard := self._understand(*self._inbox.popleft()):
+                return heard
+        return None
+
     async def receive(self, until: float) -> Heard | None:
         """The next message of this session, or None once the loop's clock passes `until`."""
-        while True:
-            while self._inbox:
-                if heard := self._understand(self._inbox.popleft()):
-                    return heard
+        overdue = False
+        while not (heard := self.receive_waiting()):
             if self._loss:
                 raise self._loss
-            self._news.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(until):
-                    await self._news.wait()
-            if not self._news.is_set():
+            if overdue:
                 return None
+            self._news.clear()
+            wake_at = min(until, self._now() + _BATCH_S)
+            timer = asyncio.get_running_loop().call_at(wake_at, self._news.set)
+            try:
+                await self._news.wait()
+            finally:
+                timer.cancel()
+            overdue = self._now() >= until
+        return heard
 
     async def wait_lost(self) -> NoReturn:
         await self._lost.wait()
@@ -159,19 +175,20 @@ class Session:
     def _retry_after(self, seconds: float) -> None:
         self.retry_s = min(max(seconds, _SHORTEST_RETRY_S), _LONGEST_RETRY_S)
 
-    def _understand(self, frame: framing.Frame) -> Heard | None:
+    def _understand(self, frame: framing.Frame, at: float) -> Heard | None:
         message = messages.MESSAGES.get(frame.type)
         if message is None or messages.nonce_of(frame.payload) != self._nonce:
             return None
         try:
-            fields = message.parse(frame.payload)
+            fields = (parse_piece if message is messages.PIECE else message.parse)(frame.payload)
         except messages.Malformed as error:
             raise protocol_error(error) from error
         if message is messages.REFUSED and fields.reason == Refusal.NO_SESSION:
             raise BoardReset
-        return Heard(message, frame.request, fields)
+        return Heard(message, frame.request, fields, at)
 
     def _on_data(self, data: bytes) -> None:
+        now = self._now()
         for item in self._decoder.feed(data):
             if isinstance(item, framing.Text):
                 self._on_line(item.line)
@@ -181,12 +198,14 @@ class Session:
                 self.errors.echoed_frames += 1
             elif item.type == messages.REPORT.type and not item.request:
                 with suppress(JobError):  # reports come between jobs too, when nobody is reading
-                    if heard := self._understand(item):
+                    if heard := self._understand(item, now):
                         self.on_report(heard.fields)
             else:
                 self.errors.damaged_frames += len(self._inbox) == _INBOX_FRAMES
-                self._inbox.append(item)
-                self._news.set()
+                self._inbox.append((item, now))
+                streamed = item.type == messages.PIECE.type and not item.request
+                if not streamed or len(self._inbox) >= _BATCH_FRAMES:
+                    self._news.set()
 
     def _on_lost(self, loss: Unavailable) -> None:
         self._loss = loss

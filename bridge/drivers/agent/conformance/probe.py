@@ -69,7 +69,7 @@ class Probe:
         with suppress(TimeoutError):
             async with asyncio.timeout(SILENCE_S):
                 while True:
-                    for message, _, fields in map(_parsed, self.heard[taken:]):
+                    for message, _, fields, _ in map(_parsed, self.heard[taken:]):
                         if message is messages.PIECE and fields.run == number:
                             pieces.append(fields)
                         ended = message is messages.STATUS and fields.state != RunState.RUNNING

@@ -1,0 +1,113 @@
+"""The hot path: many pieces that are each one whole snapshot of differences, unpacked at once."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from firmware_protocol import messages
+from firmware_protocol.messages import Malformed
+from firmware_protocol.packing import COLUMNS, FIRST_COUNTER, WIDTH_BITS, Assembler, Held, Rows
+
+_FIELDS = [field.name for field in messages.PIECE.layout.subcons]
+_START = struct.Struct(
+    "<" + "".join(field.subcon.fmtstr[1] for field in messages.PIECE.layout.subcons[:2])
+)
+_VARINTS = _FIELDS.index("count") - _FIELDS.index("inference")
+_WINDOW = 8  # bytes read at once: room for 32 bits at any bit offset
+
+
+class Piece(NamedTuple):
+    """The fields of messages.PIECE, for one with no places."""
+
+    nonce: int
+    run: int
+    inference: int
+    back: int
+    elapsed: int
+    seen: int
+    first: int
+    count: int  # type: ignore[assignment]
+    counters: int
+    places: None
+    columns: bytes
+
+
+def parse_piece(payload: bytes) -> Any:
+    """The same as messages.PIECE.parse, many times faster where `back` is not 0."""
+    try:
+        fields: list[Any] = [*_START.unpack_from(payload)]
+        at = _START.size
+        for _ in range(_VARINTS):
+            value = shift = 0
+            while payload[at] > 0x7F:
+                value |= (payload[at] & 0x7F) << shift
+                at, shift = at + 1, shift + 7
+            fields.append(value | payload[at] << shift)
+            at += 1
+        piece = Piece._make((*fields, payload[at], payload[at + 1], None, payload[at + 2 :]))
+    except (IndexError, struct.error):
+        return messages.PIECE.parse(payload)  # which says what is wrong
+    return piece if piece.back else messages.PIECE.parse(payload)
+
+
+class Series:
+    """Gathers the pieces that carry on from an assembler's newest snapshot."""
+
+    def __init__(self, assembler: Assembler, counters: int) -> None:
+        self._assembler = assembler
+        self._counters = counters
+        self._pieces: list[Piece] = []
+
+    def add(self, piece: Any) -> bool:
+        """False if it is not such a piece. Then `finish`, and give it to the assembler."""
+        latest = self._assembler.latest
+        if latest is None or not piece.back or piece.first or piece.counters != self._counters:
+            return False
+        previous = self._pieces[-1].inference if self._pieces else latest.inference
+        whole = piece.count == len(latest.rows) == min(piece.seen, self._assembler.capacity)
+        if not whole or piece.inference - piece.back != previous:
+            return False
+        self._pieces.append(piece)
+        return True
+
+    def finish(self) -> list[Held]:
+        """One snapshot for each piece added since the last call."""
+        pieces, self._pieces = self._pieces, []
+        latest = self._assembler.latest
+        if not pieces or latest is None:
+            return []
+        columns = FIRST_COUNTER + self._counters
+        rows = np.zeros((len(pieces), len(latest.rows), COLUMNS), np.uint32)
+        differences = _unpack([piece.columns for piece in pieces], len(latest.rows), columns)
+        rows[..., :columns] = differences.cumsum(axis=0, dtype=np.uint32) + latest.rows[:, :columns]
+        whole = [
+            Held(p.inference, p.run, p.elapsed, p.seen, p.counters, latest.layout, its_rows)
+            for p, its_rows in zip(pieces, rows, strict=True)
+        ]
+        self._assembler.latest = whole[-1]
+        return whole
+
+
+def _unpack(streams: Sequence[bytes], count: int, columns: int) -> Rows:
+    """Like packing.unpack_columns with no base, for each stream: [stream, row, column]."""
+    sizes = np.array([len(stream) for stream in streams])
+    ends = 8 * sizes.cumsum()
+    # Padded for the most that a cut stream can claim, so that reading on is harmless.
+    data = b"".join(streams) + bytes(columns * (4 * count + 1) + _WINDOW)
+    windows = np.ndarray((len(data) - _WINDOW + 1,), "<i8", data, strides=(1,))
+    at = ends - 8 * sizes
+    starts, widths = np.empty((2, len(streams), 1, columns), np.int64)
+    for column in range(columns):
+        head = windows[at >> 3] >> (at & 7)
+        present = head & 1
+        widths[:, 0, column] = width = present * ((head >> 1 & (1 << WIDTH_BITS) - 1) + 1)
+        starts[:, 0, column] = at = at + 1 + WIDTH_BITS * present
+        at = at + count * width
+    if (at > ends).any():
+        raise Malformed("the columns of a piece are cut")
+    places = starts + widths * np.arange(count)[:, np.newaxis]
+    codes = windows[places >> 3] >> (places & 7) & (1 << widths) - 1
+    differences: Rows = (codes >> 1 ^ -(codes & 1)).astype(np.uint32)
+    return differences
