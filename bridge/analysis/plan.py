@@ -1,6 +1,6 @@
 """Which events are counted together."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from bridge.analysis.metrics import RATIOS
@@ -13,17 +13,26 @@ class PassPlan(NamedTuple):
     wide: int  # bit n: event n gets two chained counters
 
 
-def plan_passes(events: Sequence[Event], identity: Identity) -> list[PassPlan]:
-    """As few passes as the board's counters allow, and at least one."""
+def can_chain(identity: Identity) -> bool:
+    return identity.counter_kind == "pmu" and identity.counter_count > 1
+
+
+def plan_passes(
+    events: Sequence[Event], identity: Identity, narrow: Container[Event] = ()
+) -> list[PassPlan]:
+    """As few passes as the counters allow, and at least one. `narrow` events may get 16 bits."""
     if not events or not identity.counter_count or identity.counter_kind == "timer":
         return [PassPlan((), 0)]
-    chained = identity.counter_kind == "pmu" and identity.counter_count > 1
-    size = identity.counter_count // 2 if chained else identity.counter_count
-    passes: list[list[Event]] = [[] for _ in range(0, len(events), size)]
+    room = identity.counter_count
+
+    def size(group: Iterable[Event]) -> int:
+        return sum(2 if can_chain(identity) and event not in narrow else 1 for event in group)
+
+    passes: list[list[Event]] = [[] for _ in range(0, size(events), room)]
 
     def place(group: list[Event]) -> bool:
         for chosen in passes:
-            if len(chosen) + len(group) <= size:
+            if size(chosen) + size(group) <= room:
                 chosen.extend(group)
                 return True
         return False
@@ -34,10 +43,14 @@ def plan_passes(events: Sequence[Event], identity: Identity) -> list[PassPlan]:
         if len(group) > 1:
             place(group)
     placed = {event for chosen in passes for event in chosen}
-    for event in events:
-        if event not in placed:
-            place([event])
-    return [
-        PassPlan(tuple(sorted(chosen, key=events.index)), (1 << len(chosen)) - 1 if chained else 0)
-        for chosen in passes
-    ]
+    for event in sorted(events, key=lambda each: -size([each])):  # narrow ones fill the gaps
+        if event not in placed and not place([event]):
+            passes.append([event])
+
+    def plan(chosen: list[Event]) -> PassPlan:
+        chosen.sort(key=events.index)
+        all_fit_wide = can_chain(identity) and 2 * len(chosen) <= room
+        wide = (1 << n for n, event in enumerate(chosen) if all_fit_wide or size([event]) == 2)
+        return PassPlan(tuple(chosen), sum(wide))
+
+    return [plan(chosen) for chosen in passes]

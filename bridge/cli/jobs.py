@@ -1,6 +1,7 @@
 """The verbs that give a board work: `configure`, `profile`, `characterize` and `cancel`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -14,7 +15,6 @@ from bridge.cli.several import run_on_all
 from bridge.formats.files import check_writable
 from bridge.model.board import Protocol
 from bridge.model.commands import (
-    DEFAULT_ITERATIONS,
     DEFAULT_TIMEOUT_S,
     DEFAULT_WARMUP,
     Characterize,
@@ -73,7 +73,7 @@ def profile(
     any_of: options.AnyOf = None,
     all_of: options.AllOf = None,
     events: options.CountedEvents = None,
-    iterations: options.Iterations = DEFAULT_ITERATIONS,
+    iterations: options.Iterations = "auto",
     warmup: options.Warmup = DEFAULT_WARMUP,
     mask_interrupts: options.MaskInterrupts = False,
     firmware: options.Build = None,
@@ -94,7 +94,11 @@ def profile(
     """Measure each layer with the selected events, or those given."""
     words = options.event_words(events) if events else None
     fields = job_fields(job_id, group, metadata, timeout)
-    fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
+    fields |= {
+        "iterations": _count(iterations),
+        "warmup": warmup,
+        "mask_interrupts": mask_interrupts,
+    }
     job = build_command(Profile, events=words, firmware=firmware, **fields)
     direct = Direct(port, baud, protocol, model, symbols)
     _measure(job, _Boards(board, any_of, all_of), direct, output, as_json, broker, prefix)
@@ -104,7 +108,7 @@ def characterize(
     board: options.OptionalBoard = None,
     any_of: options.AnyOf = None,
     all_of: options.AllOf = None,
-    iterations: options.Iterations = DEFAULT_ITERATIONS,
+    iterations: options.Iterations = "auto",
     warmup: options.Warmup = DEFAULT_WARMUP,
     mask_interrupts: options.MaskInterrupts = False,
     firmware: options.Build = None,
@@ -124,7 +128,11 @@ def characterize(
 ) -> None:
     """Measure each layer with every event that the board has."""
     fields = job_fields(job_id, group, metadata, timeout)
-    fields |= {"iterations": iterations, "warmup": warmup, "mask_interrupts": mask_interrupts}
+    fields |= {
+        "iterations": _count(iterations),
+        "warmup": warmup,
+        "mask_interrupts": mask_interrupts,
+    }
     job = build_command(Characterize, firmware=firmware, **fields)
     direct = Direct(port, baud, protocol, model, symbols)
     _measure(job, _Boards(board, any_of, all_of), direct, output, as_json, broker, prefix)
@@ -147,6 +155,12 @@ def cancel(
         say(f"{job} on {board} had already ended: {outcome.status}.")
 
 
+def _count(iterations: str) -> int | str:
+    if not re.fullmatch(r"(?i)auto|[-+]?[0-9]{1,9}", iterations):
+        raise UsageError("usage", f"--iterations takes a number or auto, not {iterations!r}.")
+    return "auto" if iterations.isalpha() else int(iterations)
+
+
 def job_fields(
     job_id: str | None, group: str | None, metadata: list[str] | None, timeout: float
 ) -> dict[str, Any]:
@@ -165,7 +179,7 @@ def _measure(
 ) -> None:
     name, any_of, all_of = boards
     if sum(each is not None for each in (*boards, direct.port)) > 1:
-        raise UsageError("usage", "Give only one of BOARD, --any, --all and --port.")
+        raise UsageError("usage", "Give either a BOARD, --any, --all or --port: only one.")
     if all_of is not None:
         _check_options(direct, output)
         run_on_all(job, all_of, output, as_json, broker, prefix)

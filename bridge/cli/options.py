@@ -37,7 +37,12 @@ ShownEvents = Annotated[
     ),
 ]
 
-Iterations = Annotated[int, Option("--iterations", "-n", help="Measured inferences in each pass.")]
+Iterations = Annotated[
+    str,
+    Option(
+        "--iterations", "-n", metavar="N", help="Inferences in each pass; auto stops when steady."
+    ),
+]
 Warmup = Annotated[int, Option(help="Unmeasured inferences before them.")]
 MaskInterrupts = Annotated[
     bool, Option("--mask-interrupts", help="Run each inference with interrupts masked.")

@@ -10,7 +10,7 @@ import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 import msgspec
 
@@ -67,7 +67,7 @@ class ResultOptions(JobOptions, total=False):
 
 
 class MeasureOptions(ResultOptions, total=False):
-    iterations: int
+    iterations: int | Literal["auto"]
     warmup: int
     mask_interrupts: bool
 

@@ -1,13 +1,12 @@
 """What a client can ask of a board: the payloads of `cmd/<command>`."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
 
 from bridge.model import limits
 
-DEFAULT_ITERATIONS = 20
 DEFAULT_WARMUP = 2
 DEFAULT_TIMEOUT_S = 3600
 DEFAULT_HOLD_S = 60
@@ -46,7 +45,7 @@ class Measure(Yielding, kw_only=True, frozen=True):
     """A job that has the board run the model, and measures it."""
 
     warmup: Annotated[int, Meta(ge=0, le=limits.ITERATIONS)] = DEFAULT_WARMUP
-    iterations: Annotated[int, Meta(ge=1, le=limits.ITERATIONS)] = DEFAULT_ITERATIONS
+    iterations: Annotated[int, Meta(ge=1, le=limits.ITERATIONS)] | Literal["auto"] = "auto"
     mask_interrupts: bool = False
 
 

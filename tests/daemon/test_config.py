@@ -13,7 +13,7 @@ def test_the_sample_loads_and_flags_override_it(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     config = load_config(SAMPLE, name="rack", boards={"vision": "/dev/x"}, broker="hub:1884")
     assert config.timing == Timing()
-    assert config.boards["kws"] == BoardConfig("/dev/ttyACM0")
+    assert config.boards["kws"] == BoardConfig("/dev/ttyACM0", labels={"rack": "a"})
     assert config.boards["vision"] == BoardConfig("/dev/x", baud=921600)
     assert config.broker == Broker("hub", 1884)
     assert config.state_dir == tmp_path / "pmu-bridge" / "rack"

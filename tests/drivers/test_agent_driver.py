@@ -85,7 +85,7 @@ class Wire:
 def test_a_clean_line_wastes_no_inference_and_keeps_the_host_quiet():
     wire = Wire()
     wire.assert_true(wire.measure(iterations=30, warmup=3), 30)
-    assert wire.board.inferences == 3 + 2 * 30 + 5
+    assert wire.board.inferences == 3 + 1 + 2 * 30 + 5  # warm-up, a look, passes, hooks off
     assert wire.errors == LinkErrors()
     assert not wire.disturbed
 
@@ -127,7 +127,7 @@ def test_4096_layers_get_through_a_noisy_line():
 def test_a_board_may_be_silent_for_a_minute(warmup):
     wire = Wire(inference_s=60)
     wire.assert_true(wire.measure(iterations=3, warmup=warmup), 3)
-    assert wire.board.inferences == 1 + 2 * 3 + 3
+    assert wire.board.inferences == 1 + warmup + 2 * 3 + 3
 
 
 @pytest.mark.parametrize(

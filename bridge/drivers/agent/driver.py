@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from bridge.analysis.plan import plan_passes
 from bridge.analysis.tree import Walker
 from bridge.drivers.agent.capture import Capture
-from bridge.drivers.agent.collection import Collection, new_pass
+from bridge.drivers.agent.collection import new_pass
 from bridge.drivers.agent.identity import identity_from
 from bridge.drivers.agent.recording import Recorder
 from bridge.drivers.agent.reports import Reports
 from bridge.drivers.agent.runs import NOTHING_COUNTED, InferenceFailed, Runner
 from bridge.drivers.agent.session import BoardReset, Session, protocol_error
+from bridge.drivers.agent.sweep import Sweep
 from bridge.drivers.base import SILENCE_S, LineHandler, Observer
 from bridge.links.base import Link
 from bridge.model.board import Identity, LinkErrors
@@ -48,6 +49,7 @@ class _Boot:
         self.runner = Runner(session, hello.capacity)
         self.reports = reports
         self.descriptions: tuple[LayerDescription, ...] | None = None
+        self.narrow: dict[Event, bool] = {}
         self.symbols: dict[Operation, str] = {}
 
 
@@ -80,24 +82,16 @@ class AgentDriver:
     async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
         observer.stage("warm_up")
         async with self._job(observer) as (boot, samples):
-            plans = plan_passes(events, boot.identity)
-            measured = len(plans) * job.iterations
-            collection = Collection(job.warmup, measured, boot.tick_hz, observer)
-            flags = RunFlag.MASK_INTERRUPTS if job.mask_interrupts else RunFlag(0)
-            if job.warmup:
-                await boot.runner.warm_up(job.warmup, flags, collection.report)
-            observer.stage("collection")
-            for plan in plans:
-                collection.passes.append(new_pass(plan, boot.identity))
-                await boot.runner.measure(plan, flags, job.iterations, collection.keep)
+            sweep = Sweep(job, boot.runner, boot.identity, boot.tick_hz, boot.narrow, observer)
+            await sweep.run(events)
             unprofiled: list[int] = []
             await boot.runner.measure(
                 NOTHING_COUNTED,
-                flags | RunFlag.HOOKS_OFF,
-                min(job.iterations, _UNPROFILED_INFERENCES),
-                lambda held: unprofiled.append(held.elapsed),
+                sweep.flags | RunFlag.HOOKS_OFF,
+                min(sweep.iterations, _UNPROFILED_INFERENCES),
+                lambda held, _: unprofiled.append(held.elapsed),
             )
-            samples.passes, samples.unprofiled = collection.passes, tuple(unprofiled)
+            samples.passes, samples.unprofiled = sweep.passes, tuple(unprofiled)
             samples.cold, samples.warmup = not job.warmup, job.warmup
         return samples
 

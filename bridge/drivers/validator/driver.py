@@ -14,7 +14,7 @@ from bridge.formats.tflite_model import Model
 from bridge.links.base import Link
 from bridge.model import limits
 from bridge.model.board import Identity
-from bridge.model.commands import DEFAULT_ITERATIONS, Characterize, Measure
+from bridge.model.commands import Characterize, Measure
 from bridge.model.errors import JobError
 from bridge.model.samples import Samples
 from bridge.model.status import Progress
@@ -27,6 +27,7 @@ _ATTEMPTS = 2  # each from a reset
 _BOOT_S = 30.0
 _LATE_RESET_S = 5.0  # a reset command may return before the board goes down
 _SWEEP_S = 4 * SILENCE_S  # one call runs all of its inferences
+_USUAL_ITERATIONS = 20
 
 
 class ValidatorDriver:
@@ -174,15 +175,16 @@ class _Run:
         return await steps.fetch_stats(self._session)
 
     def _single(self, samples: Samples) -> Samples:
-        if self._job.iterations not in (1, DEFAULT_ITERATIONS):
+        if self._job.iterations not in (1, "auto"):
             self._observer.log("warning", "This image gives one sample, whatever `iterations` is.")
         samples.cold, samples.warmup = True, 0
         return samples
 
     async def _repeat(self, first: Stats, is_fresh: bool) -> Samples:
         """`first` is the job's first inference."""
-        warmup, total = self._job.warmup, self._job.warmup + self._job.iterations
-        if self._job.iterations * first.kept > limits.LAYER_EVENTS_PER_JOB:
+        iterations = _USUAL_ITERATIONS if self._job.iterations == "auto" else self._job.iterations
+        warmup, total = self._job.warmup, self._job.warmup + iterations
+        if iterations * first.kept > limits.LAYER_EVENTS_PER_JOB:
             raise JobError(
                 "too_many_events",
                 f"With {first.kept} layers this job would pass the limit of "

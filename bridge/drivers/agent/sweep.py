@@ -1,0 +1,155 @@
+"""Measuring any number of events in as few passes and iterations as their counts allow."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bridge.analysis.plan import PassPlan, can_chain, plan_passes
+from bridge.analysis.steadiness import is_steady
+from bridge.drivers.agent.collection import file_snapshot, new_pass
+from bridge.drivers.agent.runs import Runner
+from bridge.drivers.base import Observer
+from bridge.model import limits
+from bridge.model.board import Identity
+from bridge.model.commands import Measure
+from bridge.model.errors import JobError
+from bridge.model.samples import Pass
+from bridge.model.status import Progress
+from firmware_protocol import packing
+from firmware_protocol.catalogue import Event
+from firmware_protocol.messages import RunFlag
+
+FEWEST_ITERATIONS = 5
+MOST_ITERATIONS = 100
+_PATIENCE_S = 10.0  # after it, a pass that is not steady gets no further iterations
+_NARROW_LIMIT = 60_000  # of 65,535, to leave room for noise
+
+
+class Sweep:
+    """One job. `narrow` says of each event seen since the board's boot whether 16 bits held it."""
+
+    def __init__(
+        self,
+        job: Measure,
+        runner: Runner,
+        identity: Identity,
+        tick_hz: int,
+        narrow: dict[Event, bool],
+        observer: Observer,
+    ) -> None:
+        self.passes: list[Pass] = []
+        self.flags = RunFlag.MASK_INTERRUPTS if job.mask_interrupts else RunFlag(0)
+        self.iterations = FEWEST_ITERATIONS if job.iterations == "auto" else job.iterations
+        self._job = job
+        self._runner = runner
+        self._identity = identity
+        self._tick_hz = tick_hz
+        self._narrow = narrow
+        self._observer = observer
+        self._done = self._total = self._layer_events = 0
+
+    async def run(self, events: Sequence[Event]) -> None:
+        warmup = self._job.warmup
+        plans = self._plan(events)
+        self._total = warmup + len(plans) * self.iterations
+        if warmup:
+            await self._runner.warm_up(warmup, self.flags, self._report)
+            # Without a warm-up the user wants the first inference measured, not spent on this.
+            await self._look(events, len(plans))
+            plans = self._plan(events)
+        self._observer.stage("collection")
+        self._done = self._total = warmup
+        while plans:
+            self._total += len(plans) * self.iterations
+            wrapped = [event for plan in plans for event in await self._measure(plan)]
+            plans = plan_passes(wrapped, self._identity) if wrapped else []
+
+    def _plan(self, events: Sequence[Event]) -> list[PassPlan]:
+        narrow = {event for event in events if self._narrow.get(event)}
+        return plan_passes(events, self._identity, narrow)
+
+    async def _look(self, events: Sequence[Event], passes: int) -> None:
+        """One inference for every eight unknown events, if that can save more than it costs."""
+        unknown = [event for event in events if event not in self._narrow]
+        hoped = {event for event in events if self._narrow.get(event, True)}
+        saved = (passes - len(plan_passes(events, self._identity, hoped))) * self.iterations
+        looks = plan_passes(unknown, self._identity, hoped)
+        if not unknown or saved <= 2 * len(looks):
+            return
+        for plan in looks:
+            seen = new_pass(plan, self._identity)
+            keep = partial(file_snapshot, seen, self._tick_hz, Observer())
+            await self._runner.measure(plan, self.flags, 1, keep)
+            self._learn(plan, seen)
+
+    async def _measure(self, plan: PassPlan) -> list[Event]:
+        """Returns the events that wrapped in 16 bits, and that the pass is therefore without."""
+        now = asyncio.get_running_loop().time
+        give_up_at = now() + _PATIENCE_S
+        self.passes.append(measured := new_pass(plan, self._identity))
+        await self._runner.measure(plan, self.flags, self.iterations, self._keep)
+        while self._job.iterations == "auto" and now() < give_up_at and not is_steady(measured):
+            more = min(len(measured.snapshots), MOST_ITERATIONS - len(measured.snapshots))
+            if not more or self._projected(more) > limits.LAYER_EVENTS_PER_JOB:
+                break
+            self._total += more
+            await self._runner.measure(plan, self.flags, more, self._keep)
+        wrapped = self._learn(plan, measured)
+        if wrapped:
+            self.passes[-1] = _without(measured, {event.name for event in wrapped})
+        return wrapped
+
+    def _learn(self, plan: PassPlan, measured: Pass) -> list[Event]:
+        if not can_chain(self._identity):
+            return []
+        values = np.concatenate([snapshot.values for snapshot in measured.snapshots])
+        flags = np.concatenate([snapshot.overflow for snapshot in measured.snapshots])
+        # A row whose cycles are unusable too, such as a delegate's, gains nothing from 32 bits.
+        flags = flags[flags >> (packing.CYCLES - packing.START) & 1 == 0]
+        wrapped = []
+        for slot, event in enumerate(plan.events):
+            column = measured.columns.index(event.name)
+            did_wrap = bool((flags >> column & 1).any())
+            fits = not did_wrap and values[:, column].max(initial=0) <= _NARROW_LIMIT
+            self._narrow[event] = self._narrow.get(event, True) and bool(fits)
+            if did_wrap and not plan.wide >> slot & 1:
+                wrapped.append(event)
+        return wrapped
+
+    def _keep(self, held: packing.Held, age_s: float) -> None:
+        self._done += 1
+        self._layer_events += len(held.layout)
+        file_snapshot(self.passes[-1], self._tick_hz, self._observer, held, age_s)
+        if (expected := self._projected(0)) > limits.LAYER_EVENTS_PER_JOB:
+            raise JobError(
+                "too_many_events",
+                f"With {len(held.layout)} layer events per inference this job would make "
+                f"{expected:,}, and the limit is {limits.LAYER_EVENTS_PER_JOB:,}. Ask for fewer "
+                "iterations or PMU events.",
+            )
+        self._report(self._done)
+
+    def _projected(self, more: int) -> int:
+        rows = len(self.passes[-1].snapshots[-1].layout)
+        return self._layer_events + (self._total + more - self._done) * rows
+
+    def _report(self, done: int) -> None:
+        self._observer.progress(Progress(done, self._total))
+
+
+def _without(measured: Pass, names: set[str]) -> Pass:
+    kept = [at for at, name in enumerate(measured.columns) if name not in names]
+    snapshots = [
+        replace(
+            each,
+            values=each.values[:, kept],
+            overflow=np.sum(
+                [(each.overflow >> at & 1) << to for to, at in enumerate(kept)], 0, np.uint32
+            ),
+        )
+        for each in measured.snapshots
+    ]
+    return Pass(tuple(measured.columns[at] for at in kept), snapshots)
