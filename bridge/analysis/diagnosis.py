@@ -80,7 +80,7 @@ def _full_name(name: str) -> str:
 
 def _costliest(layers: Sequence[Layer]) -> list[Layer]:
     """A parent's counts are a blend of its children's, so only these are judged."""
-    parents = {layer.path.rpartition(".")[0] for layer in layers}
+    parents = {layer.path.rpartition(".")[0] for layer in layers if layer.kind != "span"}
     leaves = [each for each in layers if each.path not in parents and "share" in each.metrics]
     leaves.sort(key=lambda layer: -layer.metrics["share"])
     return [

@@ -11,7 +11,9 @@ from typer import Argument
 from bridge.cli import options
 from bridge.cli.output import console, plain, print_json, say
 from bridge.cli.result_table import measured_counters, render
-from bridge.formats.result_json import load_result, save_result
+from bridge.cli.saving import Saved, save
+from bridge.cli.saving import is_npz as is_npz
+from bridge.formats.result_json import load_result
 from bridge.model.errors import UsageError, did_you_mean
 from bridge.model.limits import is_name
 from bridge.model.result import Result
@@ -47,10 +49,6 @@ def fetch(
     present(result, output, as_json, events)
 
 
-def is_npz(path: str | Path) -> bool:
-    return Path(path).suffix.lower() == ".npz"
-
-
 def read_result(source: str, broker: str | None, prefix: str) -> Result:
     if is_npz(source):
         from bridge.formats.npz import load_capture
@@ -67,14 +65,7 @@ def present(
 ) -> None:
     """Saves and prints a result. If it cannot be saved it is still printed, and so not lost."""
     counters = _chosen_counters(result, events)
-    status = 0 if result.valid else 1
-    note = None
-    if output is not None:
-        try:
-            _save(result, output)
-            note = plain(f"Saved to {output}", "dim")
-        except UsageError as error:
-            note, status = plain(f"error: {error}", "red"), 2
+    saved = Saved([], as_asked=True) if output is None else save(result, output)
     if as_json:
         print_json(result)
     else:
@@ -84,19 +75,10 @@ def present(
             say(plain(hint, "dim"))
         if result.tensors and output is None:
             say(plain("-o FILE.npz saves the values, for numpy or `compare`.", "dim"))
-    if note is not None:
-        say(note, stderr=True)
-    if status:
-        raise typer.Exit(status)
-
-
-def _save(result: Result, path: Path) -> None:
-    if is_npz(path):
-        from bridge.formats.npz import save_capture
-
-        save_capture(result, path)
-    else:
-        save_result(result, path)
+    if saved.notes:
+        say(*saved.notes, stderr=True)
+    if not saved.as_asked or not result.valid:
+        raise typer.Exit(1 if saved.as_asked else 2)
 
 
 def _chosen_counters(result: Result, events: Sequence[str] | None) -> list[str]:

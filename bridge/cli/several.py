@@ -11,7 +11,8 @@ from typer import Exit
 from bridge.cli import options
 from bridge.cli.output import plain, print_json, say
 from bridge.cli.results import present
-from bridge.formats.result_json import save_result
+from bridge.cli.saving import Saved, save, save_together
+from bridge.formats.exports import numbered
 from bridge.model.commands import Yielding
 from bridge.model.errors import BridgeError
 from bridge.model.parsing import new_id
@@ -44,7 +45,9 @@ def run_on_all(
 
 
 def present_several(outcomes: Outcomes, output: Path | None, as_json: bool) -> None:
-    """Saves each as NAME-KEY.json. Exits 1 unless all are valid."""
+    """Exits 1 unless all are valid, and 2 if any could not be saved."""
+    results = {key: each for key, each in outcomes.items() if isinstance(each, Result)}
+    saved = Saved([], as_asked=True) if output is None else _save_all(results, output)
     if as_json:
         print_json(
             [
@@ -55,14 +58,21 @@ def present_several(outcomes: Outcomes, output: Path | None, as_json: bool) -> N
     for key, each in outcomes.items():
         if isinstance(each, BridgeError):
             say(plain(f"error: {key}: {each}", "red"), stderr=True)
-            continue
-        if not as_json:
+        elif not as_json:
             with suppress(Exit):
                 present(each, None, as_json=False)
             say("")
-        if output is not None:
-            path = output.with_stem(f"{output.stem}-{key.replace('/', '.')}")
-            save_result(each, path)
-            say(f"Saved to {path}", stderr=True)
+    if saved.notes:
+        say(*saved.notes, stderr=True)
+    if not saved.as_asked:
+        raise Exit(2)
     if not all(isinstance(each, Result) and each.valid for each in outcomes.values()):
         raise Exit(1)
+
+
+def _save_all(results: Mapping[str, Result], output: Path) -> Saved:
+    """In one file if its format holds several, or else each as NAME-KEY.EXTENSION."""
+    if save_together(list(results.values()), output):
+        return Saved([plain(f"Saved to {output}", "dim")], as_asked=True)
+    each = [save(result, numbered(output, key)) for key, result in results.items()]
+    return Saved([note for one in each for note in one.notes], all(one.as_asked for one in each))

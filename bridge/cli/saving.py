@@ -1,0 +1,68 @@
+"""What `-o FILE` does, by the file's extension."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.text import Text
+
+from bridge.cli.output import plain
+from bridge.formats.exports import HOLD_SEVERAL, beside, export, format_of, left_out
+from bridge.formats.files import write_atomically
+from bridge.formats.result_json import save_result
+from bridge.model.errors import UsageError
+from bridge.model.result import Result
+
+
+class Saved(NamedTuple):
+    notes: list[Text]
+    as_asked: bool
+
+
+def is_npz(path: str | Path) -> bool:
+    return Path(path).suffix.lower() == ".npz"
+
+
+def save(result: Result, path: Path) -> Saved:
+    """If the format cannot hold the measurement, its JSON is saved beside the file."""
+    try:
+        _write(result, path)
+    except UsageError as error:
+        notes = [plain(f"error: {error}", "red")]
+        if error.code != "unwritable_file":
+            notes += _keep(result, path).notes
+        return Saved(notes, as_asked=False)
+    notes = [plain(f"Saved to {path}", "dim")]
+    if (form := format_of(path)) and (missing := left_out(result, form)):
+        kept = _keep(result, path)
+        return Saved([*notes, plain(missing, "yellow"), *kept.notes], kept.as_asked)
+    return Saved(notes, as_asked=True)
+
+
+def save_together(results: Sequence[Result], path: Path) -> bool:
+    """False if one file of this kind cannot hold all of them whole, or cannot be written."""
+    form = format_of(path)
+    if not results or not form or form not in HOLD_SEVERAL:
+        return False
+    if any(left_out(each, form) for each in results):
+        return False
+    try:
+        write_atomically(path, export(results, form))
+    except UsageError:
+        return False
+    return True
+
+
+def _write(result: Result, path: Path) -> None:
+    if form := format_of(path):
+        write_atomically(path, export([result], form))
+    elif is_npz(path):
+        from bridge.formats.npz import save_capture
+
+        save_capture(result, path)
+    else:
+        save_result(result, path)
+
+
+def _keep(result: Result, path: Path) -> Saved:
+    return save(result, beside(path, ".result.json"))

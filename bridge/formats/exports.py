@@ -1,0 +1,65 @@
+"""Results in other tools' formats, and which format a file's name asks for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from bridge.formats.overlay import MAIN_GRAPH, node_of, to_overlay
+from bridge.formats.sweep_csv import has_row, to_csv
+from bridge.formats.trace import to_trace
+from bridge.model.result import Result
+
+Format = Literal["csv", "trace", "overlay", "html"]
+
+EXTENSIONS: dict[str, Format] = {
+    ".csv": "csv",
+    ".trace.json": "trace",
+    ".overlay.json": "overlay",
+    ".html": "html",
+    ".htm": "html",
+}
+HOLD_SEVERAL = ("trace", "html")
+
+
+def extension(path: Path) -> str:
+    """As it is typed, with both parts of `.trace.json`."""
+    known = (each for each in EXTENSIONS if path.name.lower().endswith(each))
+    return next((path.name[-len(each) :] for each in known), path.suffix)
+
+
+def format_of(path: Path) -> Format | None:
+    return EXTENSIONS.get(extension(path).lower())
+
+
+def beside(path: Path, ending: str) -> Path:
+    """`path` with `ending` in place of its extension."""
+    return path.with_name(path.name.removesuffix(extension(path)) + ending)
+
+
+def numbered(path: Path, key: str) -> Path:
+    """The file of one result among several."""
+    return beside(path, f"-{key.replace('/', '.')}{extension(path)}")
+
+
+def export(
+    results: Sequence[Result], form: Format, value: str | None = None, graph: str = MAIN_GRAPH
+) -> bytes:
+    """`value` and `graph` are an overlay's. Raises UsageError if there is nothing to write."""
+    if form == "html":
+        from bridge.formats.html_report import to_html
+
+        return to_html(results).encode()
+    if form == "trace":
+        return to_trace(results).encode()
+    (result,) = results
+    return (to_csv(result) if form == "csv" else to_overlay(result, value, graph)).encode()
+
+
+def left_out(result: Result, form: Format) -> str | None:
+    """Says which whole parts of a result the format has no place for."""
+    parts = [f"tensors ({len(result.tensors):,})"] if result.tensors else []
+    if form == "csv" and (count := sum(not has_row(each) for each in result.layers)):
+        parts.append(f"nested layers or spans ({count:,}), whose cost is within its rows")
+    if form == "overlay" and (count := sum(node_of(each) is None for each in result.layers)):
+        parts.append(f"layers that are no operator of the main graph ({count:,})")
+    return f"The {form} file has no place for {', nor for '.join(parts)}." if parts else None

@@ -1,0 +1,75 @@
+"""A result as the CSV of AutoDeploy's sweep."""
+
+import csv
+import io
+import re
+from decimal import Decimal
+
+from bridge.analysis.metrics import CPU_CYCLES
+from bridge.formats.caveats import caveats
+from bridge.model.errors import UsageError
+from bridge.model.result import Layer, Number, Result
+from bridge.model.samples import MOD_256
+from firmware_protocol.catalogue import SWEEP
+
+NOTE = "PMU_BRIDGE_NOTE"
+
+_FIELDS = {
+    "Tag": "tag",
+    "uSeconds": "elapsed_us",
+    "EST_MAC": "estimated_macs",
+    "MAC_EQ": "mac_equation",
+    "OUTPUT_MAG": "output_magnitude",
+    "OUTPUT_SHAPE": "output_shape",
+    "FILTER_SHAPE": "filter_shape",
+    "STRIDE_H": "stride_h",
+    "STRIDE_W": "stride_w",
+    "DILATION_H": "dilation_h",
+    "DILATION_W": "dilation_w",
+}
+# AutoDeploy's column for the stores holds event 0x0261, so the real stores go by their id.
+_STORES = "ARM_PMU_MVE_ST_MULTI_RETIRED"
+_TITLES = {"ARM_PMU_MVE_LD_MULTI_SPEC": _STORES, _STORES: "0x0264"}
+# Where the list separator is a semicolon, a spreadsheet begins a cell after each one.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@])')
+
+
+def has_row(layer: Layer) -> bool:
+    """Scripts add up columns, so a layer that is counted within another has no row."""
+    return layer.depth == 0 and layer.kind != "span"
+
+
+def to_csv(result: Result) -> str:
+    layers = list(filter(has_row, result.layers))
+    if not layers:
+        raise UsageError("cannot_export", f"{result.id} has no layers for a CSV.")
+    measured = {
+        _TITLES.get(name, name.removesuffix(MOD_256)): name
+        for layer in layers
+        for name in (CPU_CYCLES, *layer.counters)
+    }
+    counters = list(dict.fromkeys([*(event.name for event in SWEEP), *measured]))
+    rows: list[list[Number | str | None]] = [["Event", *_FIELDS, *counters, "cycles", NOTE]]
+    for number, layer in enumerate(layers):
+        notes = caveats(result)
+        if layer.inferences is not None:
+            notes.append(f"PARTIAL: ran in only {layer.inferences} of the inferences")
+        described = [getattr(layer, field) for field in _FIELDS.values()]
+        # Scripts look for cycles under the event's name, and the cycle counter counts that event.
+        values = {CPU_CYCLES: layer.cycles, **layer.counters}
+        counts = [values.get(measured.get(title, "")) for title in counters]
+        rows.append([number, *described, *counts, layer.cycles, " - ".join(notes)])
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Number | str | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        one_line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in value)
+        return _FORMULA.sub(r"\1'", one_line)
+    digits = f"{Decimal(str(value)):f}".removesuffix(".0")
+    # Exactly three decimals would read as thousands where a dot groups digits.
+    return digits + "0" if re.search(r"\.\d{3}$", digits) else digits

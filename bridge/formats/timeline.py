@@ -1,0 +1,98 @@
+"""Lays out a result's layers in time, so that on one track they nest or follow each other.
+
+Medians of starts and of durations come from different inferences, and need not fit together.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bridge.model.errors import UsageError
+from bridge.model.result import Layer, Result
+
+LAYERS, SPANS, SOMETIMES = "Layers", "Spans", "In only some inferences"
+
+
+class Slice(NamedTuple):
+    layer: Layer
+    track: str
+    start: int  # nanoseconds
+    duration: int | None  # None: not measured
+    shortened: bool  # to fit into its parent
+
+
+def in_cycles(result: Result) -> bool:
+    """With no time and no clock to convert by, a cycle is drawn as a nanosecond."""
+    return not result.board.clock_hz and all(each.elapsed_us is None for each in result.layers)
+
+
+def lay_out(result: Result) -> list[Slice]:
+    """Parents come before their children."""
+    timeline = _Timeline(result)
+    if not any(each.duration is not None for each in timeline.slices):
+        raise UsageError("cannot_export", f"{result.id} has no times or cycles for a trace.")
+    return timeline.slices
+
+
+class _Timeline:
+    def __init__(self, result: Result) -> None:
+        self.slices: list[Slice] = []
+        self._cycle_hz = 10**9 if in_cycles(result) else result.board.clock_hz
+        self._lane_ends: dict[str, list[int]] = defaultdict(list)
+        self._children: dict[int | None, list[Layer]] = defaultdict(list)
+        latest: dict[str, int] = {}  # the branches of an IF share a path
+        for layer in result.layers:
+            self._children[latest.get(layer.path.rpartition(".")[0])].append(layer)
+            latest[layer.path] = layer.index
+        self._fill(None, LAYERS, 0, None)
+
+    def _fill(self, parent: Layer | None, track: str, begin: int, room: int | None) -> int:
+        """Places the children of `parent`, and gives the time at which the last one ends."""
+        children = self._children[parent.index if parent else None]
+        usual = parent.inferences if parent else None
+        aside = [each for each in children if each.kind == "span" or each.inferences != usual]
+        row = [each for each in children if each.kind != "span" and each.inferences == usual]
+        lengths = _squeezed([self._duration(each) or 0 for each in row], room)
+        cursor, to_come = begin, sum(lengths)
+        for layer, length in zip(row, lengths, strict=True):
+            start = max(cursor, _start(layer))
+            if room is not None:
+                start = min(start, begin + room - to_come)
+            to_come -= length
+            if (whole := self._duration(layer)) is None:
+                self.slices.append(Slice(layer, track, start, None, False))
+                left = None if room is None else begin + room - to_come - start
+                cursor = self._fill(layer, track, start, left)
+            else:
+                self.slices.append(Slice(layer, track, start, length, length < whole))
+                self._fill(layer, track, start, length)
+                cursor = start + length
+        for layer in aside:
+            start, whole = max(begin, _start(layer)), self._duration(layer)
+            lane = self._lane(SPANS if layer.kind == "span" else SOMETIMES, start, whole or 0)
+            self.slices.append(Slice(layer, lane, start, whole, False))
+            self._fill(layer, lane, start, whole or 0)
+        return cursor
+
+    def _lane(self, kind: str, start: int, length: int) -> str:
+        """The first track of this kind that is free from `start` on."""
+        ends = self._lane_ends[kind]
+        number = next((at for at, end in enumerate(ends) if end <= start), len(ends))
+        ends[number : number + 1] = [start + length]
+        return f"{kind} {number + 1}" if number else kind
+
+    def _duration(self, layer: Layer) -> int | None:
+        if layer.elapsed_us is not None:
+            return round(1000 * layer.elapsed_us)
+        if layer.cycles is not None and self._cycle_hz:
+            return round(layer.cycles * 10**9 / self._cycle_hz)
+        return None
+
+
+def _start(layer: Layer) -> int:
+    return round(1000 * (layer.start_us or 0))
+
+
+def _squeezed(lengths: Sequence[int], room: int | None) -> Sequence[int]:
+    total = sum(lengths)
+    return lengths if room is None or total <= room else [n * room // total for n in lengths]

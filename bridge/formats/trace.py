@@ -1,0 +1,97 @@
+"""Results as a Chrome trace in the shape that Kineto writes, for Perfetto."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from bridge.formats.caveats import caveats, with_caveats
+from bridge.formats.timeline import LAYERS, Slice, in_cycles, lay_out
+from bridge.model.result import Diagnosis, Layer, Number, Result
+
+Event = dict[str, Any]
+
+_JOB = "Job"
+_CATEGORIES = {"operator": "cpu_op", "delegate": "cpu_op", "span": "user_annotation"}
+_JOB_FIELDS = ("id", "group", "command", "started", "board", "metadata", "valid", "findings")
+
+
+def to_trace(results: Sequence[Result]) -> str:
+    """Each result is one process, and all begin at time 0."""
+    first = results[0]
+    shared = len(results) > 1 and all(each.group == first.group for each in results)
+    name = shared * (first.group or "") or ", ".join(each.id for each in results)
+    warnings = dict.fromkeys(said for each in results for said in caveats(each))
+    trace = {
+        "schemaVersion": 1,
+        "deviceProperties": [],
+        "trace_id": name,
+        "pmu_bridge_jobs": list(map(_job, results)),
+        "displayTimeUnit": "ms",
+        "baseTimeNanoseconds": 0,
+        "traceEvents": [e for pid, each in enumerate(results, 1) for e in _process(each, pid)],
+        "traceName": " - ".join([name, *warnings]),
+    }
+    return json.dumps(trace) + "\n"
+
+
+def _job(result: Result) -> dict[str, Any]:
+    return {name: msgspec.to_builtins(getattr(result, name)) for name in _JOB_FIELDS}
+
+
+def _process(result: Result, pid: int) -> Iterator[Event]:
+    slices = lay_out(result)
+    tracks = dict.fromkeys([_JOB, LAYERS, *(each.track for each in slices)])
+    # A thread whose id is its process's is taken for the main one, so no two are alike.
+    tids = {track: 100_000 * pid + number for number, track in enumerate(tracks)}
+
+    def event(phase: str, name: str, track: str, start: int, args: Any, **more: Any) -> Event:
+        place = {"pid": pid, "tid": tids[track], "ts": start / 1000}
+        return {"ph": phase, "name": name, **more, **place, "args": args}
+
+    title = f"{result.board.name} {result.id}{' (1 ns is 1 cycle)' * in_cycles(result)}"
+    yield event("M", "process_name", _JOB, 0, {"name": with_caveats(title, result)})
+    yield event("M", "process_sort_index", _JOB, 0, {"sort_index": pid})
+    for number, track in enumerate(tracks):
+        yield event("M", "thread_name", track, 0, {"name": track})
+        yield event("M", "thread_sort_index", track, 0, {"sort_index": number})
+
+    end = max(each.start + (each.duration or 0) for each in slices)
+    job = with_caveats(result.command, result)
+    yield event("X", job, _JOB, 0, _job(result), cat="user_annotation", dur=end / 1000)
+    diagnoses = {each.layer: each for each in result.diagnoses}
+    for each in slices:
+        layer = each.layer
+        shape = {"s": "t"} if each.duration is None else {"dur": each.duration / 1000}
+        args = _arguments(each, diagnoses.get(layer.index))
+        phase = "i" if each.duration is None else "X"
+        category = _CATEGORIES[layer.kind]
+        yield event(phase, layer.tag, each.track, each.start, args, cat=category, **shape)
+    for name, time, value in _steps(slices):
+        yield event("C", name, _JOB, time, {"value": value})
+
+
+def _arguments(piece: Slice, diagnosis: Diagnosis | None) -> dict[str, Any]:
+    fields = msgspec.to_builtins(piece.layer)
+    del fields["spread"]
+    fields |= fields.pop("counters") | fields.pop("metrics")
+    fields["diagnosis"] = diagnosis and diagnosis.message
+    fields["shortened_to_fit"] = piece.shortened or None
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _steps(slices: Sequence[Slice]) -> Iterator[tuple[str, int, Number]]:
+    """A counter track holds a top-level layer's value while that runs, and else rests at 0."""
+    top = [each for each in slices if each.track == LAYERS and not each.layer.depth]
+    rows = [(each.start, each.duration, _counted(each.layer)) for each in top if each.duration]
+    for name in dict.fromkeys(name for *_, values in rows for name in values):
+        steps: dict[int, Number] = {}
+        for start, duration, values in rows:
+            steps |= {start: values.get(name, 0), start + duration: 0}
+        yield from ((name, time, value) for time, value in steps.items())
+
+
+def _counted(layer: Layer) -> dict[str, Number]:
+    values = {**layer.metrics, **layer.counters}
+    return {name: value for name, value in values.items() if value and name != "share"}
