@@ -17,6 +17,7 @@ from bridge.cli import (
     compare,
     control,
     demo,
+    export,
     importing,
     jobs,
     live,
@@ -55,6 +56,7 @@ _add("Recover", check.doctor, control.reset, control.detach, control.forget)
 _add("Firmware", check.check)
 app.add_typer(agent.app, name="agent", rich_help_panel="Firmware")
 app.command("import", rich_help_panel="Look")(importing.import_file)
+_add("Look", export.export)
 app.command("list", hidden=True)(bench.runs)
 
 
