@@ -24,10 +24,6 @@ class BoardTopics:
     root: str
 
     @property
-    def everything(self) -> str:
-        return f"{self.root}/#"
-
-    @property
     def state(self) -> str:
         return f"{self.root}/state"
 
@@ -74,10 +70,6 @@ class Topics:
 
     bridge: str
     prefix: str = DEFAULT_PREFIX
-
-    @property
-    def everything(self) -> str:
-        return f"{self.prefix}/{self.bridge}/#"
 
     @property
     def state(self) -> str:
