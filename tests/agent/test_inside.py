@@ -61,10 +61,15 @@ async def test_on_a_lossy_line_each_report_arrives_once_or_is_counted():
 
 
 async def test_a_heartbeat_does_not_chase_an_application_that_keeps_reporting():
-    async with driven(["telemetry 1"], loops=10**6) as (board, driver):
-        before = board.tell().reads
-        await driver.identify(PATIENCE_S)
-        assert board.tell().reads - before < 1000
+    async with driven(["telemetry 1"]) as (board, driver):
+        board.tell(enabled=False, loops=10**6)
+        asking = asyncio.create_task(
+            driver.session.ask(messages.GET_REPORT, messages.REPORT, first=0)
+        )
+        await asyncio.sleep(0)
+        board.tell(enabled=True)  # it makes a report, and then reads the request
+        with pytest.raises(Refused, match="not_held"):
+            await asking
 
 
 async def test_a_delegates_events_lie_inside_their_layer_with_their_metadata():

@@ -1,4 +1,6 @@
-/* Stands in for libFuzzer: makes argv[1] inputs of nearly right requests, the same every time. */
+/* Stands in for libFuzzer: makes argv[1] inputs of nearly right requests, the same every time.
+ * Given a folder too, it saves them there, as a corpus for libFuzzer.
+ */
 #include <stdbool.h>
 #include <string.h>
 
@@ -55,8 +57,15 @@ static void print(const char *name, const unsigned long *counts, size_t size) {
     puts("");
 }
 
+static void save(const char *folder, long number, const uint8_t *input, size_t size) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%ld", folder, number);
+    FILE *file = fopen(path, "wb");
+    CHECK(file && fwrite(input, 1, size, file) == size && !fclose(file));
+}
+
 int main(int argc, char **argv) {
-    CHECK(argc == 2);
+    CHECK(argc == 2 || argc == 3);
     for (long left = atol(argv[1]); left; left--) {
         uint8_t input[2048] = {below(256), below(256), below(256), below(256), below(256)};
         uint8_t *end = put_record(input + 5, HELLO);
@@ -68,6 +77,7 @@ int main(int argc, char **argv) {
             else end = put_record(end, below(8) ? type : below(256));
         }
         LLVMFuzzerTestOneInput(input, (size_t)(end - input));
+        if (argc == 3) save(argv[2], left, input, (size_t)(end - input));
     }
     print("types", tally.types, 12);
     print("refusals", tally.refusals + 1, 5);
