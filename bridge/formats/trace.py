@@ -26,6 +26,7 @@ def to_trace(results: Sequence[Result]) -> str:
     trace = {
         "schemaVersion": 1,
         "deviceProperties": [],
+        "distributedInfo": {"rank": 0},
         "trace_id": name,
         "pmu_bridge_jobs": list(map(_job, results)),
         "displayTimeUnit": "ms",
@@ -58,8 +59,8 @@ def _process(result: Result, pid: int) -> Iterator[Event]:
         yield event("M", "thread_sort_index", track, 0, {"sort_index": number})
 
     end = max(each.start + (each.duration or 0) for each in slices)
-    job = with_caveats(result.command, result)
-    yield event("X", job, _JOB, 0, _job(result), cat="user_annotation", dur=end / 1000)
+    # Kineto's readers know an iteration by this name.
+    yield event("X", "ProfilerStep#0", _JOB, 0, _job(result), cat="user_annotation", dur=end / 1000)
     diagnoses = {each.layer: each for each in result.diagnoses}
     for each in slices:
         layer = each.layer
