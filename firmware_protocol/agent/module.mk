@@ -5,6 +5,7 @@
 # to its Makefile, after the extern/erpc line: TFLM must come before it, and applications after.
 #
 #     PMUB_DISABLE=1     no agent, and neuralSPOT's ordinary TFLM library
+#     PMUB_NO_TENSORS=1  leaves out that part; so do PMUB_NO_RECORDING, _TELEMETRY and _SYMBOLS
 #     PMUB_BAUD=921600   the UART's speed; 115200 if not given
 #     PMUB_TIMER=7       the hardware timer that the agent takes
 
@@ -35,7 +36,10 @@ else ifneq ($(pmub_building),)
   lib_prebuilt := $(patsubst $(pmub_tflm),$(pmub_hooked_tflm),$(lib_prebuilt))
 
   pmub_variant := $(if $(filter 1,$(MLDEBUG)),debug,release-with-logs)
-  pmub_settings := $(TF_VERSION) $(pmub_variant) $(PMUB_BAUD) $(PMUB_TIMER)
+  pmub_switches := PMUB_NO_RECORDING PMUB_NO_TELEMETRY PMUB_NO_SYMBOLS PMUB_NO_TENSORS
+  DEFINES += $(foreach each,$(pmub_switches),$(if $(filter 1,$($(each))),$(each)))
+  pmub_sizes := $(sort $(filter $(pmub_switches) PMUB_MAX_REPORTS=% PMUB_REPORT_TEXT=%,$(DEFINES)))
+  pmub_settings := $(strip $(TF_VERSION) $(pmub_variant) $(PMUB_BAUD) $(PMUB_TIMER) $(pmub_sizes))
   DEFINES := $(filter-out TF_LITE_STRIP_ERROR_STRINGS,$(DEFINES))
   DEFINES += PMUB_TFLM_VARIANT=\"$(pmub_variant)\" PMUB_BAUD=$(PMUB_BAUD) PMUB_TIMER=$(PMUB_TIMER)
 

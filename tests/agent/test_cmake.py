@@ -14,6 +14,9 @@ project(application C)
 add_subdirectory("{AGENT.as_posix()}" agent)
 add_executable(application main.c)
 target_link_libraries(application PRIVATE pmu_bridge::agent)
+add_executable(mistaken main.c)
+target_link_libraries(mistaken PRIVATE pmu_bridge::agent)
+target_compile_definitions(mistaken PRIVATE PMUB_NO_TELEMETRY)
 """
 
 # Only an agent that is really there refuses an empty config.
@@ -23,7 +26,9 @@ MAIN = """
 int main(void) {
     static pmub_agent_t agent;
     static pmub_config_t config;
-    printf(pmub_init(&agent, &config) == PMUB_ERROR_LINK ? "on" : "off");
+    const pmub_error_t error = pmub_init(&agent, &config);
+    printf(error == PMUB_ERROR_LINK ? "on" : error == PMUB_ERROR_BUILD ? "unlike" : "off");
+    printf(" %d%d%d%d", PMUB_RECORDING, PMUB_TELEMETRY, PMUB_SYMBOLS, PMUB_TENSORS);
     return pmub_poll(&agent);
 }
 """
@@ -35,12 +40,15 @@ def run(*command):
     return done.stdout
 
 
-def test_one_project_builds_with_the_agent_on_and_off(tmp_path):
+def test_one_project_builds_without_a_part_and_without_the_agent(tmp_path):
     cmake = require("cmake")
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
     (tmp_path / "main.c").write_text(MAIN)
     build = tmp_path / "build"
-    for options, state in ([], "on"), (["-DPMUB_DISABLE=ON"], "off"):
-        run(cmake, "-S", tmp_path, "-B", build, *options)
+    for option, state, mistaken in (
+        ("-DPMUB_NO_TENSORS=ON", "on 1110", "unlike 1010"),
+        ("-DPMUB_DISABLE=ON", "off 0000", "off 0000"),
+    ):
+        run(cmake, "-S", tmp_path, "-B", build, option)
         run(cmake, "--build", build)
-        assert run(build / "application") == state
+        assert (run(build / "application"), run(build / "mistaken")) == (state, mistaken)

@@ -72,6 +72,12 @@ async def test_long_layers_and_a_short_one_across_every_wrap(kind):
     assert [layer.elapsed_us for layer in result.layers] == pytest.approx(expected, abs=1)
 
 
+@pytest.mark.parametrize(("wrap", "unprofiled_us"), [(2000, None), (4000, 3000)])
+async def test_a_timer_that_wraps_in_an_inference_gives_no_false_overhead(wrap, unprofiled_us):
+    result = await measured([Layer("ADD", 250_000)] * 3, tick_wrap=wrap)
+    assert (result.inference.elapsed_us, result.inference.unprofiled_us) == (3000, unprofiled_us)
+
+
 async def test_cache_counts_are_exact_across_their_wrap():
     def counts(base):
         return {event.name: base - 1000 * at for at, event in enumerate(CACHE_EVENTS)}

@@ -109,7 +109,7 @@ def test_each_part_can_be_left_out(define):
 def test_without_the_parts_only_the_hooks_remain(tmp_path):
     found = symbols(tmp_path, *APPLICATION, *PARTS_OFF)
     calls = {each for each in found if each.startswith("pmub_")}
-    assert calls == {"pmub_begin", "pmub_end", "pmub_init", "pmub_poll", "pmub_set_property"}
+    assert calls == {"pmub_begin", "pmub_end", "pmub_init_sized", "pmub_poll", "pmub_set_property"}
     assert [each for each in found if "detail::Tflm" in each] == []
 
 

@@ -102,8 +102,10 @@ int main(void) {
     config.layers = layers;
     config.capacity = LAYER_CAPACITY;
     config.model = MODEL_NAME;
+#ifndef PMUB_DISABLE /* or these calls would keep the tables and `layers` in the image */
     config.table = model_layer_table();
     model_add_symbols(config);
+#endif
 
     add_to_reason("TFLM could not set up the model (--arena " TEXT_OF(ARENA_BYTES) "): ");
     RegisterDebugLogCallback(add_to_reason);

@@ -21,14 +21,20 @@ extern "C" {
 #define PMUB_OR_NOTHING(...) ;
 #endif
 
+/* Private. The size shows whether the application and the agent were built with the same parts. */
+PMUB_API pmub_error_t pmub_init_sized(pmub_agent_t *agent, const pmub_config_t *config, size_t size)
+    PMUB_OR_NOTHING((void)agent, (void)config, (void)size; return PMUB_OK)
+
 /* Copies the config. What it points to must outlive the agent. Sends nothing. */
-PMUB_API pmub_error_t pmub_init(pmub_agent_t *agent, const pmub_config_t *config)
-    PMUB_OR_NOTHING((void)agent, (void)config; return PMUB_OK)
+static inline pmub_error_t pmub_init(pmub_agent_t *agent, const pmub_config_t *config) {
+    return pmub_init_sized(agent, config, sizeof *agent);
+}
 
 /* Call this from the main loop. With no request waiting it returns at once. When the host starts a
  * job it keeps the processor until the job is over, so that the application cannot disturb the
  * caches between inferences; feed a watchdog in `prepare`. A job is over when the host has asked
- * for no more of it for 250 ms, or the link has taken nothing for 1 s.
+ * for no more of it for 250 ms, or the link has taken nothing for 1 s. Called from `prepare` or
+ * from inside an inference, it does nothing.
  *
  * Returns whether it ran the model, and so overwrote its input, output and state.
  */

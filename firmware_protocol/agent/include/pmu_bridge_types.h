@@ -50,7 +50,8 @@ typedef enum {
     PMUB_ERROR_TIMER,    /* `now` or `tick_hz` is missing, or the port could not start the timer */
     PMUB_ERROR_INVOKE,   /* `invoke` is missing */
     PMUB_ERROR_CAPACITY, /* `layers` is missing, or `capacity` is not 1 to PMUB_MAX_LAYERS */
-    PMUB_ERROR_FULL      /* there are PMUB_MAX_PROPERTIES, or PMUB_MAX_SETTINGS, already */
+    PMUB_ERROR_FULL,     /* there are PMUB_MAX_PROPERTIES, or PMUB_MAX_SETTINGS, already */
+    PMUB_ERROR_BUILD     /* a define such as PMUB_NO_TENSORS was given to only some files */
 } pmub_error_t;
 
 typedef uint32_t pmub_event_t;
@@ -266,6 +267,7 @@ typedef struct {
     uint64_t build_id;
     uint32_t inferences; /* the number of the last one, whether it was held or dropped */
     pmub_run_t run;
+    bool polling;
     uint8_t property_count;
     const char *properties[PMUB_MAX_PROPERTIES][2];
     pmub_wire_t wire;

@@ -22,8 +22,9 @@ static bool select_nothing(pmub_agent_t *agent, const uint16_t *events, uint32_t
 static const pmub_counters_t TIMER_ALONE = {count_nothing,  count_nothing, read_nothing,
                                             select_nothing, has_nothing,   PMUB_KIND_TIMER};
 
-pmub_error_t pmub_init(pmub_agent_t *agent, const pmub_config_t *config) {
-    memset(agent, 0, sizeof *agent);
+pmub_error_t pmub_init_sized(pmub_agent_t *agent, const pmub_config_t *config, size_t size) {
+    memset(agent, 0, size);
+    if (size != sizeof *agent) return PMUB_ERROR_BUILD;
     if (!config->read || !config->write) return PMUB_ERROR_LINK;
     if (!config->now || !config->tick_hz) return PMUB_ERROR_TIMER;
     if (!config->invoke) return PMUB_ERROR_INVOKE;
@@ -68,6 +69,8 @@ bool pmub_poll(pmub_agent_t *agent) {
 #if PMUB_RECORDING
     if (agent->brackets) return false; /* called from inside an inference */
 #endif
+    if (agent->polling) return false; /* called from `prepare` or `invoke` */
+    agent->polling = true;
     while (agent->enabled) {
         const pmub_step_t done = step(agent);
         /* While recording, and for news that no host may hear, send only what the link takes now.
@@ -101,6 +104,7 @@ bool pmub_poll(pmub_agent_t *agent) {
             break;
         }
     }
+    agent->polling = false;
     return ran_model;
 }
 

@@ -171,6 +171,12 @@ void pmub_open_snapshot(pmub_agent_t *agent, uint32_t flags) {
 
 void pmub_close_snapshot(pmub_agent_t *agent) {
     pmub_tick(agent);
+    /* With the hooks off the timer is read only twice, which hides a wrap. The last inference shows
+     * whether there was time for one.
+     */
+    if (agent->flags & PMUB_HOOKS_OFF && pmub_held(agent)->elapsed > agent->config.tick_wrap - 1) {
+        agent->elapsed = UINT32_MAX;
+    }
     agent->snapshots[agent->writing].elapsed = agent->elapsed;
     agent->hooked = false;
     if (agent->open) agent->counters->stop(agent);

@@ -35,6 +35,7 @@ static void mask_interrupts(void *context, bool on) {
 static void prepare(void *context) {
     (void)context;
     board.prepared++;
+    if (pmub_poll(&agent)) abort(); /* as an application does that waits here for its input */
     chip_spend(board.prepare_cycles);
     if (!board.wrap_after_cycles) return;
     const uint64_t lap = chip.tick_wrap ? chip.tick_wrap : 1ull << 32;

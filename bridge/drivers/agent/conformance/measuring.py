@@ -53,8 +53,12 @@ def _heed(analysis: Analysis, *codes: str) -> None:
 
 
 async def _identity(identity: Identity) -> str:
-    require(identity.uid, "No chip id, so this board is known only by its port.", "warn")
-    require(identity.firmware, "No build id: set image_start and image_end.", "warn")
+    gaps = []
+    if not identity.uid:
+        gaps.append("No chip id, so this board is known only by its port: set uid and uid_size.")
+    if not identity.firmware:
+        gaps.append("No build id: set image_start and image_end.")
+    require(not gaps, " ".join(gaps), "warn")
     mark = ", simulated" if identity.simulated else ""
     return f"{identity.chip} {identity.uid}, build {identity.firmware}{mark}"
 
@@ -116,7 +120,7 @@ async def _quiet(analysis: Analysis) -> str:
 async def _overhead(analysis: Analysis) -> str:
     times = analysis.inference
     if times is None or times.overhead_us is None:
-        raise Verdict("skip", "needs a timer")
+        raise Verdict("skip", "needs a timer that does not wrap within an inference")
     return f"the hooks add {times.overhead_us:,} ± {times.noise_us:,} µs to an inference"
 
 

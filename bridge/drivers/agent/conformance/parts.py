@@ -58,4 +58,4 @@ async def _tensors(driver: AgentDriver, identity: Identity) -> str:
 async def _telemetry(driver: AgentDriver, identity: Identity) -> str:
     _require_part(identity, "telemetry")
     settings = (await driver.identify(SILENCE_S)).settings
-    return f"reports can be read; {len(settings)} settings are kept"
+    return f"reports can be read; settings kept: {len(settings)}"
