@@ -37,6 +37,7 @@ def diagnose(
     yield from _impossible(table, conflicts)
     yield from _disagreement(table, samples.tick_hz)
     yield from _interrupts(table)
+    yield from _drops(samples)
     if samples.cold:
         yield _warning(
             "cold",
@@ -106,6 +107,16 @@ def _completeness(table: Table, samples: Samples) -> Iterator[Finding]:
             "error",
             "The model reported no layers. A release build of TFLM has no profiling hooks: link "
             "the release-with-logs library, and give the profiler to the interpreter.",
+        )
+
+
+def _drops(samples: Samples) -> Iterator[Finding]:
+    if samples.dropped and (kept := len(samples.passes[0].snapshots)):
+        yield _warning(
+            "dropped",
+            f"The latency and the slowest inference cover only the {kept:,} recorded, of "
+            f"{kept + samples.dropped:,} that ran. To keep more, call pmub_poll more often, use a "
+            "faster link, or count fewer events.",
         )
 
 

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from bridge.analysis.report import analyse
 from bridge.drivers.base import Observer
 from bridge.model.commands import Profile, Start
 from bridge.model.errors import JobError
@@ -49,10 +50,16 @@ async def run_application(board, loops, **settings):
     return seen
 
 
+async def drop_warnings(driver, samples):
+    findings = analyse(samples, await driver.identify(PATIENCE_S)).findings
+    return [each for each in findings if (each.code, each.level) == ("dropped", "warning")]
+
+
 async def test_a_fast_link_drops_nothing():
     async with driven(NUMBERED) as (board, driver), recording(driver, count=30) as (heard, job):
         board.tell(loops=40)
         assert (await job).dropped == 0
+        assert not await drop_warnings(driver, await job)
     assert heard.numbers == list(range(30))
 
 
@@ -63,7 +70,9 @@ async def test_a_slow_link_costs_whole_inferences_and_no_waiting():
             await asyncio.sleep(0.001)
         assert board.tell(bytes_per_poll=0).most_stalls_per_poll == 1
         samples = await job
+        (warning,) = await drop_warnings(driver, samples)
     assert samples.dropped == heard.numbers[-1] + 1 - 10 > 10
+    assert f"only the 10 recorded, of {heard.numbers[-1] + 1:,} that ran" in warning.message
     assert {len(each.layout) for each in samples.passes[0].snapshots} == {len(NUMBERED)}
 
 
