@@ -131,9 +131,10 @@ def _layers(result: Result, width: int) -> list[Text]:
         "Time µs", times, ",.1f" if any(each and each % 1 for each in times) else _COUNT
     )
     cycles = _numbers("Cycles", [row.cycles for row in rows])
+    ticks = _numbers("Ticks", [row.counters.get("ticks") for row in rows])
     shares = [layer.metrics.get("share") for layer in result.layers]
     share = _numbers("Share", [*shares, None], ".1%", blank_total=True)
-    shown = [column for column in (time, cycles) if _has_values(column)] or [time]
+    shown = list(filter(_has_values, (time, cycles))) or [ticks if _has_values(ticks) else time]
     last = [share] if _has_values(share) else []
     bar_room = GAP + _BAR_WIDTH if last else 0
 
@@ -163,6 +164,8 @@ def _layers(result: Result, width: int) -> list[Text]:
 def _counter_tables(result: Result, names: Sequence[str], width: int) -> list[list[Text]]:
     """As many tables, one below another, as it takes to keep every digit."""
     rows = _rows(result)
+    if all(row.elapsed_us is None and row.cycles is None for row in rows):
+        names = [name for name in names if name != "ticks"]  # they stand beside the layers
     columns = [_numbers(_title(name), [row.counters.get(name) for row in rows]) for name in names]
     labels = _labels(result, width - max((each.width for each in columns), default=0) - GAP)
     pages: list[list[Column]] = []

@@ -43,6 +43,14 @@ def test_bars_follow_the_shares():
     assert bars[1:] == [bars[0] // 2, 0]
 
 
+def test_ticks_stand_in_for_a_time_that_is_unknown():
+    layer = made_up_layer(0, elapsed_us=None, cycles=None, counters={"ticks": 4321})
+    shown = text(made_up_result([layer]))
+    assert "Time" not in shown
+    assert shown.lower().count("ticks") == 1
+    assert "4,321" in shown
+
+
 def test_what_is_unknown_is_never_zero():
     layers = [made_up_layer(0, counters={INSTRUCTIONS: 0}), made_up_layer(1, counters={})]
     rows = [line.split() for line in text(made_up_result(layers)).splitlines()]
