@@ -12,4 +12,5 @@ def caveats(result: Result) -> list[str]:
 
 
 def with_caveats(title: str, result: Result) -> str:
-    return " - ".join([title, *caveats(result)])
+    """They come first, because viewers cut a long title short."""
+    return " - ".join([*caveats(result), title])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from bridge.formats.overlay import MAIN_GRAPH, node_of, to_overlay
-from bridge.formats.sweep_csv import has_row, to_csv
+from bridge.formats.timeline import is_top
 from bridge.formats.trace import to_trace
 from bridge.model.result import Result
 
@@ -50,15 +50,19 @@ def export(
 
         return to_html(results).encode()
     if form == "trace":
-        return to_trace(results).encode()
+        return to_trace(results).encode(errors="replace")
     (result,) = results
-    return (to_csv(result) if form == "csv" else to_overlay(result, value, graph)).encode()
+    if form == "overlay":
+        return to_overlay(result, value, graph).encode()
+    from bridge.formats.sweep_csv import to_csv  # it needs numpy
+
+    return to_csv(result).encode()
 
 
 def left_out(result: Result, form: Format) -> str | None:
     """Says which whole parts of a result the format has no place for."""
     parts = [f"tensors ({len(result.tensors):,})"] if result.tensors else []
-    if form == "csv" and (count := sum(not has_row(each) for each in result.layers)):
+    if form == "csv" and (count := sum(not is_top(each) for each in result.layers)):
         parts.append(f"nested layers or spans ({count:,}), whose cost is within its rows")
     if form == "overlay" and (count := sum(node_of(each) is None for each in result.layers)):
         parts.append(f"layers that are no operator of the main graph ({count:,})")

@@ -7,8 +7,9 @@ from decimal import Decimal
 
 from bridge.analysis.metrics import CPU_CYCLES
 from bridge.formats.caveats import caveats
+from bridge.formats.timeline import is_top
 from bridge.model.errors import UsageError
-from bridge.model.result import Layer, Number, Result
+from bridge.model.result import Number, Result
 from bridge.model.samples import MOD_256
 from firmware_protocol.catalogue import SWEEP
 
@@ -34,13 +35,9 @@ _TITLES = {"ARM_PMU_MVE_LD_MULTI_SPEC": _STORES, _STORES: "0x0264"}
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@])')
 
 
-def has_row(layer: Layer) -> bool:
-    """Scripts add up columns, so a layer that is counted within another has no row."""
-    return layer.depth == 0 and layer.kind != "span"
-
-
 def to_csv(result: Result) -> str:
-    layers = list(filter(has_row, result.layers))
+    # Scripts add up columns, so a layer that is counted within another has no row.
+    layers = list(filter(is_top, result.layers))
     if not layers:
         raise UsageError("cannot_export", f"{result.id} has no layers for a CSV.")
     measured = {

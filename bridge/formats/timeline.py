@@ -21,6 +21,10 @@ class Slice(NamedTuple):
     shortened: bool  # to fit into its parent
 
 
+def is_top(layer: Layer) -> bool:
+    return layer.depth == 0 and layer.kind != "span"
+
+
 def in_cycles(result: Result) -> bool:
     """With no time and no clock to convert by, a cycle is drawn as a nanosecond."""
     return not result.board.clock_hz and all(each.elapsed_us is None for each in result.layers)

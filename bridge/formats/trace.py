@@ -34,7 +34,7 @@ def to_trace(results: Sequence[Result]) -> str:
         "traceEvents": [e for pid, each in enumerate(results, 1) for e in _process(each, pid)],
         "traceName": " - ".join([name, *warnings]),
     }
-    return json.dumps(trace) + "\n"
+    return json.dumps(trace, ensure_ascii=False) + "\n"
 
 
 def _job(result: Result) -> dict[str, Any]:

@@ -182,5 +182,5 @@ async def test_a_group_is_one_trace_or_a_table_for_each_board(tmp_path):
     for name in ("all", "g"):
         events = json.loads((tmp_path / f"{name}.trace.json").read_text())["traceEvents"]
         titles = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
-        assert sorted(title.split()[0] for title in titles.values()) == ["a", "b"]
+        assert sorted(title.split()[-2] for title in titles.values()) == ["a", "b"]
     assert sorted(each.name for each in tmp_path.glob("*.csv")) == ["g-a.csv", "g-b.csv"]
