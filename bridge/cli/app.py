@@ -16,6 +16,7 @@ from bridge.cli import (
     check,
     compare,
     control,
+    dashboard,
     demo,
     export,
     importing,
@@ -47,7 +48,7 @@ def _add(panel: str, *verbs: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(verb)
 
 
-_add("Run a bench", demo.demo, serve.serve, simulate.simulate)
+_add("Run a bench", demo.demo, serve.serve, simulate.simulate, dashboard.dashboard)
 _add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
 _add("See inside", live.start, live.stop, live.clear, tensors.tensors, compare.compare)
 _add("Share", sharing.acquire, sharing.release, sharing.flash)

@@ -1,7 +1,8 @@
 // The bar chart: one quantity for each layer.
 
 const LAYERS_IN_SIGHT = 40;
-const OPERATORS_NAMED = 4;
+const WHISKER_ROOM = 1.5; // one outlier must not shrink every bar
+const OPERATORS_NAMED = 3;
 
 function barsPane(subject) {
   const { layers } = subject.result;
@@ -21,10 +22,12 @@ function barsPane(subject) {
 
   draw();
   return {
-    node: el("div.stack.bars",
+    node: el(
+      "div.stack.bars",
       el("div.tools", quantityChooser("Show", subject.quantities, draw), withKey("/", filter.box)),
       operatorShares(subject),
-      chart),
+      chart,
+    ),
     showSelected() {
       table.showSelected();
       outline?.showSelected();
@@ -35,7 +38,9 @@ function barsPane(subject) {
 function barColumns(subject, quantity) {
   const { layers, diagnoses } = subject.result;
   const spreadOf = (layer) => own(layer.spread, quantity.key);
-  const most = largest(layers.map(quantity.of)) || 1;
+  const longest = largest(layers.map(quantity.of)) || 1;
+  const outlier = largest(layers.map((layer) => spreadOf(layer)?.max));
+  const most = Math.min(Math.max(longest, outlier), WHISKER_ROOM * longest);
   const time = subject.quantities.find((each) => each.key === "elapsed_us");
   return [
     ...labelColumns(subject),
@@ -45,7 +50,7 @@ function barColumns(subject, quantity) {
       cell: (layer) => bar(subject, layer, quantity, spreadOf(layer), most),
     },
     { ...quantityColumn(subject, quantity), key: "shown" },
-    time && time !== quantity && quantityColumn(subject, time),
+    time && time !== quantity && { ...quantityColumn(subject, time), optional: true },
     layers.some((layer) => layer.metrics.share != null) && {
       key: "share",
       title: `Of ${subject.shareOf}`,
@@ -71,13 +76,17 @@ function bar(subject, layer, quantity, spread, most) {
   if (value == null) return el("span.dim", "no value");
   const title = spread && `${quantity.format(spread.min)} to ${quantity.format(spread.max)}`;
   const range = spread ? (spread.max - spread.min) / most : 0;
-  return el("div.track", { title },
-    value > 0 && el("div.bar", {
-      class: !isInTotal(layer) && "thin",
-      style: { width: percent(value / most), background: subject.colour(layer) },
-    }),
+  return el(
+    "div.track",
+    { title },
+    value > 0 &&
+      el("div.bar", {
+        class: !isInTotal(layer) && "thin",
+        style: { width: percent(value / most), background: subject.colour(layer) },
+      }),
     range > 0.01 &&
-      el("div.whisker", { style: { left: percent(spread.min / most), width: percent(range) } }));
+      el("div.whisker", { style: { left: percent(spread.min / most), width: percent(range) } }),
+  );
 }
 
 function operatorShares(subject) {
@@ -85,16 +94,33 @@ function operatorShares(subject) {
   if (!known.length) return null;
   const describe = ({ tag, count, share }) =>
     `${tag}: ${counted(count, "layer")}, ${asPercent(share)} of the ${subject.shareOf}`;
-  return el("div.shares",
-    el("div.ribbon", known.map((each) => el("i", {
-      title: describe(each),
-      style: { width: percent(each.share), background: subject.colour(each) },
-    }))),
-    el("div.legend", known.slice(0, OPERATORS_NAMED).map((each) =>
-      el("span.label", { title: describe(each) },
-        el("i.swatch", { style: { background: subject.colour(each) } }),
-        el("span.clip", each.tag),
-        el("b", asPercent(each.share))))));
+  return el(
+    "div.shares",
+    el(
+      "div.ribbon",
+      known.map((each) =>
+        el("i", {
+          title: describe(each),
+          style: { width: percent(each.share), background: subject.colour(each) },
+        }),
+      ),
+    ),
+    el(
+      "div.legend",
+      el("span", `Of ${subject.shareOf}:`),
+      known
+        .slice(0, OPERATORS_NAMED)
+        .map((each) =>
+          el(
+            "span.label",
+            { title: describe(each) },
+            el("i.swatch", { style: { background: subject.colour(each) } }),
+            el("span.clip", each.tag),
+            el("b", asPercent(each.share)),
+          ),
+        ),
+    ),
+  );
 }
 
 // Every layer at once, in the model's order.
@@ -106,26 +132,39 @@ function skyline(subject, quantity) {
     svg("path", {
       style: { fill: colour },
       d: group.map(([x, layer]) => `M${x} 1h.85v${-quantity.of(layer) / most}h-.85z`).join(""),
-    }));
+    }),
+  );
   const cursor = svg("path.cursor");
   const caption = el("figcaption.dim.clip");
   const under = (event) => {
     const { left, width } = picture.getBoundingClientRect();
     return layers[Math.floor(((event.clientX - left) / width) * layers.length)];
   };
-  const describe = (layer) => fill(caption, layer
-    ? `${layerName(layer)}: ${quantity.format(quantity.of(layer))}`
-    : `${quantity.title} of all ${asCount(layers.length)} layers, in the model's order`);
-  const picture = svg("svg", {
-    viewBox: `0 0 ${layers.length} 1`,
-    preserveAspectRatio: "none",
-    "aria-hidden": "true",
-    onclick: (event) => subject.select(under(event)),
-    onmousemove: (event) => describe(under(event)),
-    onmouseleave: () => describe(),
-  }, paths, cursor);
-  const showSelected = () => cursor.setAttribute("d",
-    subject.selected ? `M${layers.indexOf(subject.selected) + 0.42} 0v1` : "");
+  const describe = (layer) =>
+    fill(
+      caption,
+      layer
+        ? `${layerName(layer)}: ${quantity.format(quantity.of(layer))}`
+        : `${quantity.title} of all ${asCount(layers.length)} layers, in the model's order`,
+    );
+  const picture = svg(
+    "svg",
+    {
+      viewBox: `0 0 ${layers.length} 1`,
+      preserveAspectRatio: "none",
+      "aria-hidden": "true",
+      onclick: (event) => subject.select(under(event)),
+      onmousemove: (event) => describe(under(event)),
+      onmouseleave: () => describe(),
+    },
+    paths,
+    cursor,
+  );
+  const showSelected = () =>
+    cursor.setAttribute(
+      "d",
+      subject.selected ? `M${layers.indexOf(subject.selected) + 0.42} 0v1` : "",
+    );
   describe();
   showSelected();
   return { node: el("figure.skyline", picture, caption), showSelected };

@@ -5,8 +5,9 @@ function countersPane(subject) {
   const sort = { key: "index" };
   const layerFilter = filterBox("Filter layers", draw);
   const columnFilter = filterBox("Filter columns", draw);
-  const zeros = subject.quantities.filter((quantity) =>
-    quantity.isCounter && layers.every((layer) => quantity.of(layer) === 0));
+  const zeros = subject.quantities.filter(
+    (quantity) => quantity.isCounter && layers.every((layer) => quantity.of(layer) === 0),
+  );
   const showZeros = el("input", { type: "checkbox", onchange: draw });
   const shaded = subject.quantities.map((quantity) => [quantity, shadedColumn(subject, quantity)]);
   const holder = el("div.stack");
@@ -18,18 +19,27 @@ function countersPane(subject) {
       .filter(([each]) => columnFilter.matches(each.title) && (asked || !zeros.includes(each)))
       .map(([, column]) => column);
     const rows = layers.filter((layer) => layerFilter.matches(searchText(layer)));
-    const all = [...labelColumns(subject), ...columns, { key: "rest", title: "", cell: () => null }];
+    const labels = labelColumns(subject).map((column) => ({ ...column, optional: false }));
+    const all = [...labels, ...columns, { key: "rest", title: "", cell: () => null }];
     table = layerGrid(subject, "Counters", all, rows, sort);
     fill(holder, table.node);
   }
 
   draw();
-  const tools = el("div.tools",
+  const tools = el(
+    "div.tools",
     layerFilter.box,
     withKey("/", columnFilter.box),
-    zeros.length > 0 && el("label", showZeros, `Show ${counted(zeros.length, "counter")} that stayed 0`));
+    zeros.length > 0 &&
+      el("label", showZeros, `Show ${counted(zeros.length, "counter")} that stayed 0`),
+  );
   return {
-    node: el("div.stack.counters", tools, holder, el("div.under", findingsSection(subject))),
+    node: el(
+      "div.stack.counters",
+      tools,
+      holder,
+      subject.result.findings.length > 0 && el("div.under", findingsSection(subject)),
+    ),
     showSelected: () => table.showSelected(),
     wide: true,
   };
@@ -40,11 +50,16 @@ function shadedColumn(subject, quantity) {
   const cell = (layer) => {
     const value = quantity.of(layer);
     const spread = own(layer.spread, quantity.key);
-    return el("div.heat", {
-      class: !value && "dim",
-      title: value == null ? "Not measured, or not usable" : spread && spreadText(quantity, spread),
-      style: { background: `rgb(var(--heat) / ${(0.24 * (value ?? 0)) / most})` },
-    }, quantity.format(value));
+    return el(
+      "div.heat",
+      {
+        class: !value && "dim",
+        title:
+          value == null ? "Not measured, or not usable" : spread && spreadText(quantity, spread),
+        style: { background: `rgb(var(--heat) / ${(0.24 * (value ?? 0)) / most})` },
+      },
+      quantity.format(value),
+    );
   };
   return { ...quantityColumn(subject, quantity), cell };
 }

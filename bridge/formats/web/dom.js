@@ -54,26 +54,32 @@ function groupBy(items, keyOf) {
 // Pairs of a name and a value. Those with no value are left out.
 function facts(pairs) {
   const known = pairs.filter(([, value]) => isGiven(value) && value !== "");
-  return el("dl", known.map(([name, value]) => [el("dt", name), el("dd", value)]));
+  return el(
+    "dl",
+    known.map(([name, value]) => [el("dt", name), el("dd", value)]),
+  );
 }
 
 // `options` are pairs of a value and its text.
 function chooser(label, options, chosen, choose) {
   const onchange = (event) => choose(event.target.value);
   const choices = options.map(([value, text]) =>
-    el("option", { value, selected: value === chosen }, text));
+    el("option", { value, selected: value === chosen }, text),
+  );
   return el("label", label, el("select", { onchange, "aria-label": label }, choices));
 }
 
 // A key acts on the visible element that names it in data-key.
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Escape" && document.querySelector(":popover-open")) return;
   if (event.target.matches("input:not([type=checkbox]), select")) {
     if (event.key === "Escape") event.target.blur();
     return;
   }
   const target = [...document.querySelectorAll("[data-key]")].find(
-    (each) => each.dataset.key === event.key && each.getClientRects().length);
+    (each) => each.dataset.key === event.key && each.getClientRects().length,
+  );
   if (!target) return;
   event.preventDefault();
   if (target.matches("input")) target.focus();
@@ -95,10 +101,12 @@ function topBar(...content) {
   const follow = () => (root.dataset.theme = system.matches ? "dark" : "light");
   system.addEventListener("change", follow);
   follow();
-  return el("header.top",
+  return el(
+    "header.top",
     el("strong", { title: `Version ${DATA.version}` }, "pmu-bridge"),
     content,
     el("span.grow"),
     el("span.dim.keys", "digits: views · ↑↓ layers · / filter"),
-    withKey("t", button("◐ Theme", flip, "Light or dark")));
+    withKey("t", button("◐ Theme", flip, "Light or dark")),
+  );
 }

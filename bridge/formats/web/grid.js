@@ -1,35 +1,59 @@
 // A sortable table that draws only the rows in sight, so that 10,000 layers cost as little as 13.
 
-const ROW_PX = 24;
+const ROW_PX = 22;
 const SPARE_ROWS = 12;
+const BAR_PX = { least: 80, wanted: 200 };
 
 // A column has a `key`, `title`, `cell(row)` and `value(row)` to sort by, and may have a `width`
-// (without one it takes what is left), `help`, `footer`, `numeric` and `pinned`.
-// `sort` is {key, descending}, and is changed in place, so it can outlive one grid.
-function grid({ label, columns, rows, sort, isSelected, select }) {
-  const head = el("thead");
-  const body = el("tbody");
-  const least = columns.reduce((sum, column) => sum + (column.width ?? 90), 0);
-  const pinnedAt = (index) => columns.slice(0, index).reduce((sum, each) => sum + each.width, 0);
-  const cell = (tag, column, index, ...content) => {
-    const node = el(tag, ...content);
-    node.dataset.column = column.key;
-    node.classList.toggle("number", Boolean(column.numeric));
-    node.classList.toggle("pinned", Boolean(column.pinned));
-    if (column.pinned) node.style.left = `${pinnedAt(index)}px`;
-    return node;
-  };
-  const footers = columns.map((column, index) => cell("td", column, index, column.footer));
-  const table = el("table", { style: { minWidth: `${least}px` }, "aria-rowcount": rows.length },
-    el("colgroup", columns.map(({ width }) => el("col", { style: width && { width: `${width}px` } }))),
-    head,
-    body,
-    columns.some((column) => column.footer) && el("tfoot", el("tr", footers)));
-  const node = el("div.grid",
+// (without one it takes what is left), `help`, `footer`, `numeric`, `pinned` and `optional` (left
+// out for lack of room). `sort` is {key, descending}, changed in place so it can outlive the grid.
+function grid({ label, columns: offered, rows, sort, isSelected, select }) {
+  const [widths, head, body, foot] = ["colgroup", "thead", "tbody", "tfoot"].map((tag) => el(tag));
+  const table = el("table", { "aria-rowcount": rows.length }, widths, head, body, foot);
+  const node = el(
+    "div.grid",
     { tabindex: 0, role: "group", "aria-label": label, onscroll: () => draw(), onkeydown: move },
-    table);
+    table,
+  );
+  let columns = [];
   let sorted = rows;
   let drawn = "";
+
+  const widthOf = (some, bar) => some.reduce((sum, column) => sum + (column.width ?? bar), 0);
+
+  function cell(tag, column, index, ...content) {
+    const made = el(tag, ...content);
+    made.dataset.column = column.key;
+    made.classList.toggle("number", Boolean(column.numeric));
+    made.classList.toggle("pinned", Boolean(column.pinned));
+    if (column.pinned) made.style.left = `${widthOf(columns.slice(0, index))}px`;
+    return made;
+  }
+
+  function fit() {
+    let fitting = offered;
+    for (const column of offered.filter((each) => each.optional)) {
+      if (widthOf(fitting, BAR_PX.wanted) <= node.offsetWidth) break;
+      fitting = fitting.filter((each) => each !== column);
+    }
+    if (fitting.length === columns.length) return draw();
+    columns = fitting;
+    table.style.minWidth = `${widthOf(columns, BAR_PX.least)}px`;
+    fill(
+      widths,
+      columns.map(({ width }) => el("col", { style: width && { width: `${width}px` } })),
+    );
+    fill(
+      foot,
+      columns.some((column) => column.footer) &&
+        el(
+          "tr",
+          columns.map((column, index) => cell("td", column, index, column.footer)),
+        ),
+    );
+    arrange();
+    showSelected();
+  }
 
   function arrange() {
     const by = columns.find((column) => column.key === sort.key) ?? columns[0];
@@ -39,20 +63,31 @@ function grid({ label, columns, rows, sort, isSelected, select }) {
       .map((row) => [by.value(row), row])
       .sort(([a], [b]) => (a == null) - (b == null) || sign * ((a > b) - (a < b)))
       .map(([, row]) => row);
-    fill(head, el("tr", columns.map((column, index) => {
-      const order = column === by && (sort.descending ? "descending" : "ascending");
-      const sortBy = () => {
-        sort.descending = column === by ? !sort.descending : Boolean(column.numeric);
-        sort.key = column.key;
-        node.scrollTop = 0;
-        arrange();
-        head.querySelectorAll("th")[index].firstChild.focus({ preventScroll: true });
-      };
-      // A long event name may break after an underscore.
-      const words = column.title.split(/(?<=_)/).map((word) => [word, el("wbr")]);
-      return cell("th", column, index, { scope: "col", "aria-sort": order },
-        column.title && button(words, sortBy, column.help));
-    })));
+    fill(
+      head,
+      el(
+        "tr",
+        columns.map((column, index) => {
+          const order = column === by && (sort.descending ? "descending" : "ascending");
+          const sortBy = () => {
+            sort.descending = column === by ? !sort.descending : Boolean(column.numeric);
+            sort.key = column.key;
+            node.scrollTop = 0;
+            arrange();
+            head.querySelectorAll("th")[index].firstChild.focus({ preventScroll: true });
+          };
+          // A long event name may break after an underscore.
+          const words = column.title.split(/(?<=_)/).map((word) => [word, el("wbr")]);
+          return cell(
+            "th",
+            column,
+            index,
+            { scope: "col", "aria-sort": order },
+            column.title && button(words, sortBy, column.help),
+          );
+        }),
+      ),
+    );
     draw(true);
   }
 
@@ -63,8 +98,12 @@ function grid({ label, columns, rows, sort, isSelected, select }) {
     drawn = `${first} ${last}`;
     const gap = (count) => count > 0 && el("tr", { style: { height: `${count * ROW_PX}px` } });
     const lines = sorted.slice(first, last).map((row) =>
-      el("tr.row", { class: isSelected?.(row) && "selected", onclick: () => select?.(row) },
-        columns.map((column, index) => cell("td", column, index, column.cell(row)))));
+      el(
+        "tr.row",
+        { class: isSelected?.(row) && "selected", onclick: () => select?.(row) },
+        columns.map((column, index) => cell("td", column, index, column.cell(row))),
+      ),
+    );
     fill(body, gap(first), lines, gap(sorted.length - last));
   }
 
@@ -83,8 +122,8 @@ function grid({ label, columns, rows, sort, isSelected, select }) {
     draw(true);
   }
 
-  arrange();
-  requestAnimationFrame(showSelected);
+  new ResizeObserver(() => node.isConnected && requestAnimationFrame(fit)).observe(node);
+  queueMicrotask(fit); // once the caller has put it in the page, and before that is painted
   return { node, showSelected };
 }
 

@@ -25,14 +25,21 @@ function study(result) {
     })
     .sort((a, b) => b.share - a.share);
   // Alphabetical among the costliest, so that a small change of cost changes no colour.
-  const coloured = operators.slice(0, COLOURS).map((each) => each.tag).sort();
+  const coloured = operators
+    .slice(0, COLOURS)
+    .map((each) => each.tag)
+    .sort();
   const flagged = result.findings.flatMap((finding) => finding.layers.map((i) => [i, finding]));
   const findings = groupBy(flagged, ([index]) => index);
   const diagnoses = groupBy(result.diagnoses, (each) => each.layer);
+  const quantities = quantitiesOf([...layers, total]);
+  // Cycles go missing in the very layers that take longest, so then time comes first.
+  const isFirst = ({ key }) => total.cycles == null && key === "elapsed_us";
+  quantities.sort((a, b) => isFirst(b) - isFirst(a));
   const subject = {
     result,
     operators,
-    quantities: quantitiesOf([...layers, total]),
+    quantities,
     shareOf: total.cycles == null ? "time" : "cycles",
     colour: ({ tag }) => `var(--series-${coloured.indexOf(tag) + 1})`,
     findingsOf: (layer) => (findings.get(layer.index) ?? []).map(([, finding]) => finding),
@@ -49,25 +56,31 @@ function study(result) {
 }
 
 function layerLabel(subject, layer) {
-  const findings = subject.findingsOf(layer);
+  const everywhere = (finding) => finding.layers.length === subject.result.layers.length;
+  const findings = subject.findingsOf(layer).filter((each) => !everywhere(each));
   const codes = findings.map((each) => each.code).join(", ");
-  return el("div.label", { style: { paddingLeft: `${12 * Math.min(layer.depth, 6)}px` } },
+  return el(
+    "div.label",
+    { style: { paddingLeft: `${12 * Math.min(layer.depth, 6)}px` } },
     el("i.swatch", { style: { background: subject.colour(layer) } }),
-    el("span.clip", { title: [layer.tag, layer.symbol].filter(Boolean).join("\n") },
-      layer.tag, layer.symbol && el("span.dim", ` ${layer.symbol}`)),
+    el("span.clip", { title: [layer.tag, layer.symbol].filter(Boolean).join("\n") }, layer.tag),
     layer.kind === "span" && badge("plain", "span", "The application's own: not in the total"),
     layer.kind === "delegate" && badge("plain", "delegate", "Timed by a delegate"),
     layer.inferences != null &&
       badge("plain", `${asCount(layer.inferences)}×`, "It ran in only this many inferences"),
-    findings.length > 0 && el("span.flag", { title: `Findings: ${codes}` }, "!"));
+    findings.length > 0 && el("span.flag", { title: `Findings: ${codes}` }, "!"),
+  );
 }
 
 function labelColumns(subject) {
   const { layers } = subject.result;
   const pathLength = largest(layers.map((layer) => layer.path.length));
-  const nameLength = largest(layers.map((layer) =>
-    layer.tag.length + 2 * layer.depth + (layer.kind || layer.inferences ? 6 : 0)));
-  const symbolRoom = layers.some((layer) => layer.symbol) ? 50 : 0;
+  const nameLength = largest(
+    layers.map(
+      (layer) => layer.tag.length + 2 * layer.depth + (layer.kind || layer.inferences ? 6 : 0),
+    ),
+  );
+  const symbolLength = largest(layers.map((layer) => layer.symbol?.length));
   return [
     {
       key: "index",
@@ -81,13 +94,21 @@ function labelColumns(subject) {
     {
       key: "tag",
       title: "Layer",
-      width: Math.min(Math.max(50 + 8.5 * nameLength + symbolRoom, 120), 270),
+      width: Math.min(Math.max(50 + 8.5 * nameLength, 120), 270),
       pinned: true,
       value: (layer) => layer.tag,
       cell: (layer) => layerLabel(subject, layer),
       footer: "Total",
     },
-  ];
+    symbolLength > 0 && {
+      key: "symbol",
+      title: "Symbol",
+      width: Math.min(Math.max(20 + 7.5 * symbolLength, 80), 220),
+      optional: true,
+      value: (layer) => layer.symbol,
+      cell: (layer) => el("span.dim", { title: layer.symbol }, layer.symbol),
+    },
+  ].filter(Boolean);
 }
 
 function quantityColumn(subject, quantity) {
@@ -113,7 +134,12 @@ function layerGrid(subject, label, columns, rows, sort) {
 }
 
 function filterBox(placeholder, redraw) {
-  const box = el("input", { type: "search", placeholder, "aria-label": placeholder, oninput: redraw });
+  const box = el("input", {
+    type: "search",
+    placeholder,
+    "aria-label": placeholder,
+    oninput: redraw,
+  });
   const matches = (text) => text.toLowerCase().includes(box.value.trim().toLowerCase());
   return { box, matches };
 }

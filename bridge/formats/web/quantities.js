@@ -48,11 +48,15 @@ const METRICS = {
 
 // Every quantity that one of these layers or totals has, the most telling first.
 function quantitiesOf(rows) {
-  const field = (key, title, format, help) =>
-    ({ key, title, format, help, of: (row) => row[key] });
+  const field = (key, title, format, help) => ({ key, title, format, help, of: (row) => row[key] });
   const fractional = rows.some((row) => row.elapsed_us % 1);
-  const metrics = Object.entries(METRICS).map(([key, [title, format, help]]) =>
-    ({ key, title, format, help, of: (row) => own(row.metrics, key) }));
+  const metrics = Object.entries(METRICS).map(([key, [title, format, help]]) => ({
+    key,
+    title,
+    format,
+    help,
+    of: (row) => own(row.metrics, key),
+  }));
   const events = new Set(rows.flatMap((row) => Object.keys(row.counters)));
   const counters = [...events].map((key) => ({
     key,

@@ -8,7 +8,7 @@ function drawReport() {
   const result = results[Number(place.get("result"))] ?? results[0];
   const options = results.map(({ board, id, valid }, index) => [
     String(index),
-    [board.name, id, board.simulated && "simulated", !valid && "INVALID"].filter(Boolean).join(" · "),
+    [board.name, !valid && "INVALID", id].filter(Boolean).join(" · "),
   ]);
   const choose = (index) => place.go({ result: index, layer: null });
   if (results.length > 1 && !reportChooser.firstChild) {

@@ -3,6 +3,7 @@
 const HEADLINES = ["cycles_per_mac", "ipc", "mve_share", "stall_share", "dcache_miss_rate"];
 
 const simulatedBadge = () => badge("simulated", "SIMULATED", "Not measured on hardware");
+const jobTitle = ({ command }) => (command === "start" ? "recording" : command);
 const invalidBadge = () => badge("invalid", "INVALID", "A finding is an error");
 
 // A view is [key, title, pane]. `pane(subject)` gives a `node`, and perhaps `showSelected()`,
@@ -20,13 +21,21 @@ function resultView(result, moreViews = []) {
   ];
   const body = el("div.body");
   const side = el("aside.insights");
-  const tabs = views.map(([key, title], index) => withKey(String(index + 1), button(title, () => {
-    place.note({ view: key });
-    open();
-  })));
+  const tabs = views.map(([key, title], index) =>
+    withKey(
+      String(index + 1),
+      button(title, () => {
+        place.note({ view: key });
+        open();
+      }),
+    ),
+  );
 
   function open() {
-    const index = Math.max(0, views.findIndex(([key]) => key === place.get("view")));
+    const index = Math.max(
+      0,
+      views.findIndex(([key]) => key === place.get("view")),
+    );
     tabs.forEach((tab, each) => tab.setAttribute("aria-current", each === index));
     const pane = views[index][2](subject);
     const explain = () => fill(side, !pane.wide && insights(subject));
@@ -39,18 +48,22 @@ function resultView(result, moreViews = []) {
   }
 
   open();
-  return el("article.result",
+  return el(
+    "article.result",
     { class: (!result.valid && "invalid") || (result.board.simulated && "simulated") },
     el("div.summary", heading(result), totals(subject)),
     warnings(result),
     el("nav.tabs", { "aria-label": "Views" }, tabs),
-    body);
+    body,
+  );
 }
 
 const nothingToDraw = ({ result }) => ({
-  node: notice(result.tensors.length
-    ? `This job captured ${counted(result.tensors.length, "tensor")}, which Details lists.`
-    : "This result has no measured layers."),
+  node: notice(
+    result.tensors.length
+      ? `This job captured ${counted(result.tensors.length, "tensor")}, which Details lists.`
+      : "This result has no measured layers.",
+  ),
 });
 
 function heading(result) {
@@ -63,30 +76,48 @@ function heading(result) {
     const text = parts.filter(Boolean).join(" · ");
     return el("p.dim.clip", { title: text }, text);
   };
-  return el("div.heading",
-    el("div.label",
+  return el(
+    "div.heading",
+    el(
+      "div.label",
       el("h1.clip", { title: board.name }, board.name),
       board.simulated && simulatedBadge(),
       !result.valid && invalidBadge(),
-      el("span.dim.clip", `${result.command} ${result.id}`)),
-    line(board.model, board.chip, asClock(board.clock_hz),
+      el("span.dim.clip", `${jobTitle(result)} ${result.id}`),
+    ),
+    line(
+      board.model,
+      board.chip,
+      asClock(board.clock_hz),
       board.firmware && `firmware ${board.firmware.slice(0, 8)}`,
-      `${result.trigger === "import" ? "imported " : ""}${asMoment(result.started)}`),
-    layers.length > 0 && line(counted(layers.length, "layer"),
-      counted(Object.keys(result.total.counters).length, "counter"), method));
+      `${result.trigger === "import" ? "imported " : ""}${asMoment(result.started)}`,
+    ),
+    layers.length > 0 &&
+      line(
+        counted(layers.length, "layer"),
+        counted(Object.keys(result.total.counters).length, "counter"),
+        method,
+      ),
+  );
 }
 
 function totals({ result, quantities }) {
   const { total, layers } = result;
-  const tile = (title, text, help) => el("div.tile", { title: help }, el("b", text), el("span", title));
+  const tile = (title, text, help) =>
+    el("div.tile", { title: help }, el("b", text), el("span", title));
   const time = quantities.find((each) => each.key === "elapsed_us")?.format ?? asCount;
   const help = "The sum of the top-level layers";
-  return layers.length > 0 && el("div.totals",
-    tile("Time µs", time(total.elapsed_us), help),
-    tile("Cycles", asCount(total.cycles), help),
-    quantities
-      .filter((each) => HEADLINES.includes(each.key) && each.of(total) != null)
-      .map((each) => tile(each.title, each.format(each.of(total)), each.help)));
+  return (
+    layers.length > 0 &&
+    el(
+      "div.totals",
+      tile("Time µs", time(total.elapsed_us), help),
+      tile("Cycles", asCount(total.cycles), help),
+      quantities
+        .filter((each) => HEADLINES.includes(each.key) && each.of(total) != null)
+        .map((each) => tile(each.title, each.format(each.of(total)), each.help)),
+    )
+  );
 }
 
 function warnings({ valid, findings, recording }) {
@@ -94,12 +125,16 @@ function warnings({ valid, findings, recording }) {
   const latencies = Object.entries(recording?.latency_us ?? {});
   return [
     !valid && el("p.banner.error", el("b", "Do not rely on these numbers. "), errors.join(" ")),
-    recording && el("p.banner", { class: recording.dropped > 0 && "warning" },
-      `${counted(recording.inferences, "inference")} recorded, `,
-      recording.dropped
-        ? `${asCount(recording.dropped)} dropped: the figures leave those out, and one may be slower.`
-        : "none dropped.",
-      latencies.length > 0 && " Latency in µs:",
-      latencies.map(([name, us]) => [` ${name} `, el("b", asTenths(us))])),
+    recording &&
+      el(
+        "p.banner",
+        { class: recording.dropped > 0 && "warning" },
+        `${counted(recording.inferences, "inference")} recorded, `,
+        recording.dropped
+          ? `${asCount(recording.dropped)} dropped: the figures leave those out, and one may be slower.`
+          : "none dropped.",
+        latencies.length > 0 && " Latency in µs:",
+        latencies.map(([name, us]) => el("span.latency", `${name} `, el("b", asTenths(us)))),
+      ),
   ];
 }

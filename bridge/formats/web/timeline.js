@@ -8,60 +8,94 @@ function timelinePane(subject) {
   const canvas = el("div.canvas");
   const ruler = el("div.ruler");
   const caption = el("p.dim");
-  const scroller = el("div.timeline",
-    { tabindex: 0, role: "group", "aria-label": "Timeline", onkeydown: move, onwheel }, canvas);
+  const scroller = el(
+    "div.timeline",
+    { tabindex: 0, role: "group", "aria-label": "Timeline", onkeydown: move, onwheel },
+    canvas,
+  );
   let zoom = 1;
   let slowest = false;
   let laid, blocks;
 
   function draw() {
     laid = layOut(slowest ? slowestLayers(subject.result) : layers);
-    const shown = slowest ? "The slowest inference." : laid.measured
-      ? "Median starts and durations, which need not come from one inference."
-      : "No start times were measured: the layers are laid end to end, without their gaps.";
-    const missing = laid.missing ? ` Left out for lack of a time: ${counted(laid.missing, "layer")}.` : "";
+    const shown = slowest
+      ? "The slowest inference."
+      : laid.measured
+        ? layers.every((layer) => layer.spread == null)
+          ? "One inference."
+          : "Median starts and durations, which need not come from one inference."
+        : "No start times were measured: the layers are laid end to end, without their gaps.";
+    const missing = laid.missing
+      ? ` Left out for lack of a time: ${counted(laid.missing, "layer")}.`
+      : "";
     fill(caption, shown + missing);
     blocks = new Map(laid.slices.map((slice) => [slice, block(slice)]));
-    const quantities = slowest ? quantitiesOf(laid.slices.map((each) => each.row)) : subject.quantities;
-    const chosen = quantities.filter((each) => each.key === place.get("metric"));
+    const quantities = slowest
+      ? quantitiesOf(laid.slices.map((each) => each.row))
+      : subject.quantities;
+    const chosen = quantities.filter((each) => each.key === chosenQuantity(subject.quantities).key);
     const tracks = new Set([...chosen, ...quantities.filter((each) => TRACKS.includes(each.key))]);
-    fill(canvas, ruler,
-      lanes(laid.slices).map((lane) => el("div.lane", lane.map((slice) => blocks.get(slice)))),
-      [...tracks].map(track));
+    fill(
+      canvas,
+      ruler,
+      lanes(laid.slices).map((lane) =>
+        el(
+          "div.lane",
+          lane.map((slice) => blocks.get(slice)),
+        ),
+      ),
+      [...tracks].map(track),
+    );
     zoomTo(zoom);
     showSelected();
   }
 
-  const extent = ({ start, length }) =>
-    ({ left: percent((start - laid.from) / laid.range), width: percent(length / laid.range) });
+  const extent = ({ start, length }) => ({
+    left: percent((start - laid.from) / laid.range),
+    width: percent(length / laid.range),
+  });
   const layerOf = (slice) => (slowest ? slice.row.layer : slice.row);
 
   function block(slice) {
     const { row, length } = slice;
-    const partly = row.inferences == null ? "" : `, in only ${counted(row.inferences, "inference")}`;
-    return el("div.slice", {
-      class: (row.kind === "span" && "span") || (partly && "partial") || null,
-      title: `${layerName(row)}: ${asFigure(length)} ${laid.unit}${partly}`,
-      style: { ...extent(slice), backgroundColor: subject.colour(row) },
-      onclick: () => subject.select(layerOf(slice)),
-    }, el("span", layerName(row)));
+    const partly =
+      row.inferences == null ? "" : `, in only ${counted(row.inferences, "inference")}`;
+    return el(
+      "div.slice",
+      {
+        class: (row.kind === "span" && "span") || (partly && "partial") || null,
+        title: `${layerName(row)}: ${asFigure(length)} ${laid.unit}${partly}`,
+        style: { ...extent(slice), backgroundColor: subject.colour(row) },
+        onclick: () => subject.select(layerOf(slice)),
+      },
+      el("span", layerName(row)),
+    );
   }
 
   function track(quantity) {
     const known = laid.slices.filter(({ row }) => isInTotal(row) && quantity.of(row) != null);
     const most = largest(known.map(({ row }) => quantity.of(row)));
     return [
-      el("h3", quantity.title,
-        el("span.dim", known.length ? ` 0 to ${quantity.format(most)}` : " has no values")),
-      el("div.plot", known.map((slice) => el("i", {
-        title: `${layerName(slice.row)}: ${quantity.format(quantity.of(slice.row))}`,
-        onclick: () => subject.select(layerOf(slice)),
-        style: {
-          ...extent(slice),
-          height: percent(quantity.of(slice.row) / (most || 1)),
-          background: subject.colour(slice.row),
-        },
-      }))),
+      el(
+        "h3",
+        quantity.title,
+        el("span.dim", known.length ? ` 0 to ${quantity.format(most)}` : " has no values"),
+      ),
+      el(
+        "div.plot",
+        known.map((slice) =>
+          el("i", {
+            title: `${layerName(slice.row)}: ${quantity.format(quantity.of(slice.row))}`,
+            onclick: () => subject.select(layerOf(slice)),
+            style: {
+              ...extent(slice),
+              height: percent(quantity.of(slice.row) / (most || 1)),
+              background: subject.colour(slice.row),
+            },
+          }),
+        ),
+      ),
     ];
   }
 
@@ -75,15 +109,25 @@ function timelinePane(subject) {
     const step = tickStep(laid.range, 8 * zoom);
     const first = Math.ceil(laid.from / step);
     const count = Math.floor((laid.from + laid.range) / step) - first + 1;
-    fill(ruler, Array.from({ length: count }, (_, index) => (first + index) * step).map((time) =>
-      el("span", { style: { left: percent((time - laid.from) / laid.range) } },
-        `${asFigure(time + 0)} ${laid.unit}`)));
+    fill(
+      ruler,
+      Array.from({ length: count }, (_, index) => (first + index) * step).map((time) =>
+        el(
+          "span",
+          { style: { left: percent((time - laid.from) / laid.range) } },
+          `${asFigure(time)} ${laid.unit}`,
+        ),
+      ),
+    );
   }
 
   function onwheel(event) {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    zoomTo(zoom * 2 ** (-event.deltaY / 200), event.clientX - scroller.getBoundingClientRect().left);
+    zoomTo(
+      zoom * 2 ** (-event.deltaY / 200),
+      event.clientX - scroller.getBoundingClientRect().left,
+    );
   }
 
   function move(event) {
@@ -97,23 +141,41 @@ function timelinePane(subject) {
 
   function showSelected() {
     for (const [slice, node] of blocks) {
-      node.classList.toggle("selected", Boolean(subject.selected) && layerOf(slice) === subject.selected);
+      node.classList.toggle(
+        "selected",
+        Boolean(subject.selected) && layerOf(slice) === subject.selected,
+      );
     }
     canvas.querySelector(".selected")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   draw();
-  const inferences = [["median", "median"], ["slowest", "slowest"]];
-  const tools = el("div.tools",
+  const inferences = [
+    ["median", "median"],
+    ["slowest", "slowest"],
+  ];
+  const tools = el(
+    "div.tools",
     quantityChooser("Track", subject.quantities, draw),
-    recording?.slowest && chooser("Inference", inferences, "median", (choice) => {
-      slowest = choice === "slowest";
-      draw();
-    }),
+    recording?.slowest &&
+      chooser("Inference", inferences, "median", (choice) => {
+        slowest = choice === "slowest";
+        draw();
+      }),
     el("span.grow"),
-    withKey("-", button("−", () => zoomTo(zoom / 2), "Zoom out")),
-    withKey("+", button("+", () => zoomTo(zoom * 2), "Zoom in, as does Ctrl with the wheel")),
-    withKey("0", button("Fit", () => zoomTo(1), "Show it all")));
+    withKey(
+      "-",
+      button("−", () => zoomTo(zoom / 2), "Zoom out"),
+    ),
+    withKey(
+      "+",
+      button("+", () => zoomTo(zoom * 2), "Zoom in, as does Ctrl with the wheel"),
+    ),
+    withKey(
+      "0",
+      button("Fit", () => zoomTo(1), "Show it all"),
+    ),
+  );
   return { node: el("div.stack", tools, caption, scroller), showSelected };
 }
 
@@ -155,14 +217,17 @@ function layOut(rows) {
 // Spans come first. Medians may overlap a little; one that would hide another gets a new lane.
 function lanes(slices) {
   const levels = groupBy(slices, ({ row }) => (row.kind === "span" ? -1 : row.depth));
-  return [...levels].sort(([a], [b]) => a - b).flatMap(([, level]) => {
-    const found = [];
-    for (const slice of level.sort((a, b) => a.start - b.start)) {
-      const clears = ({ start, length }) => start + length - slice.start <= Math.max(slice.length / 2, 1);
-      const lane = found.find((each) => clears(each.at(-1)));
-      if (lane) lane.push(slice);
-      else found.push([slice]);
-    }
-    return found;
-  });
+  return [...levels]
+    .sort(([a], [b]) => a - b)
+    .flatMap(([, level]) => {
+      const found = [];
+      for (const slice of level.sort((a, b) => a.start - b.start)) {
+        const clears = ({ start, length }) =>
+          start + length - slice.start <= Math.max(slice.length / 2, 1);
+        const lane = found.find((each) => clears(each.at(-1)));
+        if (lane) lane.push(slice);
+        else found.push([slice]);
+      }
+      return found;
+    });
 }

@@ -1,0 +1,108 @@
+"""What is happening on the broker now, kept in bounded memory for any number of browsers."""
+
+import asyncio
+from collections import deque
+from contextlib import AsyncExitStack, suppress
+
+import msgspec
+
+from bridge.client import BoardInfo, BridgeError, Client, JobStatus, Update
+from bridge.model.errors import Problem
+from bridge.model.result import LogLine
+from bridge.model.status import OUTCOMES
+
+LOG_LINES = 500
+_LOG_CHARACTERS = 2000
+_LOOK_S = 0.1  # looking at the boards reads the client's memory, and sends nothing
+_RETRY_S = 0.5
+
+
+class BoardView(msgspec.Struct, frozen=True):
+    address: str
+    info: BoardInfo
+    job: JobStatus | None  # of the running one
+    outcomes: int  # grows when a job ends, even one too short to be seen running
+
+
+class State(msgspec.Struct, frozen=True):
+    connected: bool
+    problem: Problem | None  # why no board can be seen
+    boards: list[BoardView]  # with a problem, as they were last seen
+    missed: int  # messages from the broker that came faster than they could be read
+
+
+class Logged(msgspec.Struct, frozen=True):
+    board: str
+    line: LogLine
+
+
+class Live:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._connected = False
+        self._problem: Problem | None = None
+        self._boards: dict[str, BoardInfo] = {}
+        self._jobs: dict[str, JobStatus] = {}
+        self._outcomes: dict[str, int] = {}
+        self._missed = 0
+        self._log: deque[Logged] = deque(maxlen=LOG_LINES)
+        self.logged = 0  # lines so far, kept or not
+
+    @property
+    def state(self) -> State:
+        boards = []
+        for address, info in self._boards.items():
+            job = self._jobs.get(address)
+            running = job if job and job.id == info.running else None
+            boards.append(BoardView(address, info, running, self._outcomes.get(address, 0)))
+        return State(self._connected, self._problem, boards, self._missed)
+
+    def log_since(self, seen: int) -> tuple[list[Logged], int]:
+        """The lines after the first `seen`, and how many of those are no longer kept."""
+        kept = min(self.logged - seen, len(self._log))
+        return list(self._log)[len(self._log) - kept :], self.logged - seen - kept
+
+    async def run(self) -> None:
+        """Opens the client, and follows the broker through its absences until cancelled."""
+        async with AsyncExitStack() as stack:
+            while True:
+                try:
+                    await stack.enter_async_context(self._client)
+                    break
+                except BridgeError as error:
+                    self._problem = error.problem
+                    await asyncio.sleep(_RETRY_S)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._follow_boards())
+                tasks.create_task(self._follow_updates())
+
+    async def _follow_boards(self) -> None:
+        while True:
+            try:
+                self._boards = {each.address: each for each in await self._client.boards()}
+                self._connected, self._problem = True, None
+            except BridgeError as error:
+                self._connected, self._problem = error.code == "no_bridge", error.problem
+            await asyncio.sleep(_LOOK_S)
+
+    async def _follow_updates(self) -> None:
+        while True:
+            with suppress(BridgeError):  # `_follow_boards` meets the same problem, and shows it
+                async for update in self._client.watch():
+                    self.note(update)
+            await asyncio.sleep(_RETRY_S)
+
+    def note(self, update: Update) -> None:
+        self._missed += update.dropped
+        address, content = f"{update.bridge}/{update.board}", update.content
+        if isinstance(content, LogLine):
+            if len(content.message) > _LOG_CHARACTERS:
+                cut = content.message[:_LOG_CHARACTERS] + "…"
+                content = msgspec.structs.replace(content, message=cut)
+            self._log.append(Logged(address, content))
+            self.logged += 1
+        elif isinstance(content, JobStatus) and address in self._boards and not content.replayed:
+            if content.status == "running":
+                self._jobs[address] = content
+            elif content.status in OUTCOMES:
+                self._outcomes[address] = self._outcomes.get(address, 0) + 1

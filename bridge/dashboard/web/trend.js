@@ -1,0 +1,116 @@
+// A total over a board's history: one chart for each model, in the order of measurement.
+
+const PLOT = { width: 1000, height: 170, left: 84, right: 16, top: 18, bottom: 22 };
+const LEAST_RANGE = 0.02; // of the values, so that a jitter of a few cycles looks like none
+
+function trendPane({ result }, board) {
+  const node = el("div.stack.trend");
+  answerIn(
+    node,
+    "Reading the stored results…",
+    call("trend", { board }),
+    ({ series, left_out }) => {
+      const quantities = quantitiesOf(
+        series.flatMap((each) => each.points.map((point) => point.total)),
+      );
+      const omitted = Object.entries(left_out).map(([why, count]) => `${asCount(count)} ${why}`);
+      const remark = el(
+        "span.dim",
+        `Totals of the last ${DATA.limits.history} jobs. Amber has findings; a dashed line is new firmware.`,
+        omitted.length > 0 && el("span.warning", ` Left out: ${omitted.join(", ")}.`),
+      );
+      if (!quantities.length) return notice("There is no valid result to plot. ", remark);
+      const charts = el("div.charts");
+      const draw = () =>
+        fill(
+          charts,
+          series.map((each) => seriesView(each, chosenQuantity(quantities), board, result.id)),
+        );
+      draw();
+      return [el("div.tools", quantityChooser("Total", quantities, draw), remark), charts];
+    },
+  );
+  return { node, wide: true };
+}
+
+function seriesView({ subject, points }, quantity, board, shown) {
+  const known = points.filter((point) => quantity.of(point.total) != null);
+  const about = [
+    counted(subject.layers, "layer"),
+    `graph ${subject.graph}`,
+    subject.chip,
+    asClock(subject.clock_hz),
+    counted(points.length, subject.recorded ? "recording" : "result"),
+    known.length < points.length &&
+      `${asCount(points.length - known.length)} without ${quantity.title}`,
+  ];
+  return el(
+    "figure.series",
+    el(
+      "figcaption.label",
+      el("h3.clip", subject.model ?? "Unnamed model"),
+      subject.simulated && simulatedBadge(),
+      el("span.dim", about.filter(Boolean).join(" · ")),
+    ),
+    known.length > 0 && trendChart(known, quantity, board, shown),
+  );
+}
+
+function trendChart(points, quantity, board, shown) {
+  const { width, height, left, right, top, bottom } = PLOT;
+  const values = points.map((point) => quantity.of(point.total));
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const range = Math.max(most - least, most * LEAST_RANGE) || 1;
+  const step = Math.max(tickStep(range, 4), quantity.format === asCount ? 1 : 0);
+  const low = Math.max(0, Math.floor((least + most - range) / 2 / step) * step);
+  const steps = Math.max(1, Math.ceil(((least + most + range) / 2 - low) / step));
+  const x = (index) => left + ((index + 0.5) / points.length) * (width - left - right);
+  const y = (value) => height - bottom - ((value - low) / (steps * step)) * (height - top - bottom);
+  const levels = Array.from({ length: steps + 1 }, (_, index) => low + index * step);
+  const dated = Math.ceil(points.length / 6);
+  const mark = (point, index) => {
+    const description = [
+      `${quantity.title} ${quantity.format(values[index])}`,
+      `${jobTitle(point)} ${point.id}`,
+      asMoment(point.started),
+      point.firmware && `firmware ${point.firmware}`,
+      point.findings.length > 0 && `findings: ${point.findings.join(", ")}`,
+    ];
+    const between = (x(index - 1) + x(index)) / 2;
+    return [
+      index > 0 &&
+        point.firmware !== points[index - 1].firmware && [
+          svg("path.build", { d: `M${between} 4V${height - bottom}` }),
+          points.length < 20 &&
+            svg("text", { x: between + 4, y: 11 }, point.firmware?.slice(0, 7) ?? "unknown"),
+        ],
+      index % dated === 0 &&
+        svg(
+          "text",
+          { x: x(index), y: height - 6, "text-anchor": "middle" },
+          asMoment(point.started).slice(5),
+        ),
+      svg(
+        "a",
+        linkTo({ board, run: point.id }),
+        svg("title", description.filter(Boolean).join("\n")),
+        svg("circle", {
+          class: point.findings.length > 0 && "flagged",
+          cx: x(index),
+          cy: y(values[index]),
+          r: point.id === shown ? 6 : 3.5,
+        }),
+      ),
+    ];
+  };
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}` },
+    levels.map((level) => [
+      svg("path.level", { d: `M${left} ${y(level)}H${width - right}` }),
+      svg("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, quantity.format(level)),
+    ]),
+    svg("polyline", { points: values.map((value, index) => `${x(index)},${y(value)}`).join(" ") }),
+    points.map(mark),
+  );
+}

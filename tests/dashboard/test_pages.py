@@ -1,0 +1,159 @@
+"""The dashboard and the report, in Chromium."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+from msgspec.structs import replace
+from playwright.async_api import expect
+
+from bridge.cli import main
+from bridge.client import load_result
+from bridge.daemon.embedded import embedded_broker
+from bridge.dashboard import server, serving
+from bridge.formats.html_report import to_html
+from bridge.model.result import Finding
+from bridge.sim import Settings
+from tests.support.bench import running_bench
+from tests.support.results import made_up_layer, made_up_result
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+expect.set_options(timeout=20_000)
+
+
+def column(page, key):
+    return page.locator(f'.row [data-column="{key}"]')
+
+
+async def widths(page, selector):
+    return await page.eval_on_selector_all(
+        selector, "all => all.map(each => each.getBoundingClientRect().width)"
+    )
+
+
+async def open_report(page, folder, *results, at=""):
+    file = folder / "report.html"
+    file.write_text(to_html(results), "utf-8")
+    await page.goto(file.as_uri() + at)
+    return file
+
+
+async def test_a_board_is_measured_from_the_page(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "WAIT_S", 0.5)
+    async with AsyncExitStack() as brokers, AsyncExitStack() as bridges:
+        broker = await brokers.enter_async_context(embedded_broker())
+        boards = {"kws": Settings(jitter=0)}
+        bench = await bridges.enter_async_context(running_bench(tmp_path, boards, broker))
+        board = bench.boards["kws"]
+        async with serving(broker, port=0) as url:
+            await page.goto(url)
+            await page.get_by_label("Iterations").fill("2")
+            await page.click("button:text-is('Characterize')")
+            await page.wait_for_url("**/*run=*")
+
+            cycles = board.counted("cycles")
+            await expect(column(page, "shown")).to_have_text([f"{each:,}" for each in cycles])
+            bars = await widths(page, ".bar")
+            scaled = [max(1, bars[0] * each / cycles[0]) for each in cycles]
+            assert bars == pytest.approx(scaled, abs=0.5)
+            assert await page.inner_text(".heading .simulated") == "SIMULATED"
+            assert "token" not in page.url
+
+            await page.select_option("select[aria-label=Show]", "ARM_PMU_INST_RETIRED")
+            instructions = [f"{each:,}" for each in board.counted("INST_RETIRED")]
+            await page.reload()  # the address holds the result and the view
+            await expect(column(page, "shown")).to_have_text(instructions)
+
+            await page.keyboard.press("e")
+            await page.click("button:text-is('none')")
+            await page.check("input[value=ARM_PMU_INST_RETIRED]")
+            await page.keyboard.press("Escape")
+            await page.click("button:text-is('Profile')")
+            await expect(page.locator(".heading")).to_contain_text("1 counter ·")
+            await expect(page.locator(".lines")).to_contain_text("measuring")
+
+            await page.keyboard.press("4")
+            await expect(column(page, "Base")).to_have_text([f"{each:,}" for each in cycles])
+            assert set(await column(page, "Change").all_inner_texts()) == {"0"}
+            await page.keyboard.press("5")
+            await expect(page.locator(".series circle")).to_have_count(2)
+
+            await bridges.aclose()
+            await expect(page.locator(".boards h2")).to_contain_text("offline")
+            assert await page.is_disabled("button:text-is('Profile')")
+            await brokers.aclose()
+            await expect(page.locator(".top .state")).to_contain_text("no broker")
+        await expect(page.locator("body > .banner")).to_contain_text("has stopped")
+    assert all(each.startswith(url.partition("#")[0]) for each in page.requested)
+
+
+async def test_the_first_screen_of_the_kws_sweep(page, tmp_path, test_data):
+    sweep = test_data / "captures" / "ns-apollo510-kws-fullsweep-table.md"
+    saved = tmp_path / "kws.json"
+    assert await asyncio.to_thread(main, ["import", str(sweep), "-o", str(saved)]) == 0
+    result = load_result(saved)
+    await open_report(page, tmp_path, result)
+
+    await expect(column(page, "shown").first).to_have_text("385,342")
+    assert result.diagnoses and result.findings
+    for each in (result.diagnoses[0], *result.findings):
+        await expect(page.get_by_text(each.message)).to_be_in_viewport(ratio=0.99)
+    for shown in (column(page, "shown").last, page.locator(".diagnosis").last):
+        await expect(shown).to_be_in_viewport(ratio=0.99)
+
+
+async def test_names_stay_text_and_nulls_are_not_zero(page, tmp_path):
+    names = ["<script>", "</script><img src=x onerror=f()>", "<!--", "constructor"]
+    values = [400, None, 0, 100]
+    layers = [
+        made_up_layer(index, tag=name, cycles=cycles, counters={name: 1})
+        for index, (name, cycles) in enumerate(zip(names, values, strict=True))
+    ]
+    finding = Finding("truncated", "error", names[1], [1])
+    result = made_up_result(layers, id="</title><b>", valid=False, findings=[finding])
+    file = await open_report(page, tmp_path, result)
+
+    await expect(column(page, "tag").locator(".clip")).to_have_text(names)
+    assert await column(page, "shown").all_inner_texts() == ["400", "\N{EN DASH}", "0", "100"]
+    assert await column(page, "bar").all_inner_texts() == ["", "no value", "", ""]
+    assert "</title><b>" in await page.title()
+    assert await page.inner_text(".heading .invalid") == "INVALID"
+    assert names[1] in await page.inner_text(".banner")
+    for _ in range(2):  # the unknown come last, in both directions
+        await page.click("th[data-column=shown] button")
+        assert await column(page, "index").last.inner_text() == "1"
+    for view in "234":
+        await page.keyboard.press(view)
+        assert await page.locator("img").count() == 0
+    assert page.requested == [file.as_uri()]
+
+
+async def test_500_layers_by_keyboard(page, tmp_path):
+    layers = [made_up_layer(index, cycles=1000 + index * 7 % 500) for index in range(500)]
+    await open_report(page, tmp_path, made_up_result(layers))
+
+    await expect(column(page, "shown").first).to_have_text("1,499")
+    assert await page.locator(".row").count() < 100
+    await page.keyboard.press("ArrowDown")
+    await page.keyboard.press("End")
+    await expect(page.locator(".selected [data-column=shown]")).to_have_text("1,000")
+    await expect(page.locator(".selected")).to_be_in_viewport()
+    assert await page.inner_text(".detail h3") == "0 CONV_2D"
+
+
+async def test_a_timeline_without_start_times_nests_its_layers(page, tmp_path):
+    rows = [("0", 0, 10), ("1", 0, 30), ("1.0", 1, 20), ("1.1", 1, None), ("2", 0, 60)]
+    layers = [
+        made_up_layer(index, path=path, depth=depth, elapsed_us=us, spread=None)
+        for index, (path, depth, us) in enumerate(rows)
+    ]
+    nested = replace(made_up_result(layers), id="second")
+    await open_report(page, tmp_path, made_up_result(), nested, at="#result=1&view=timeline")
+
+    places = "all => all.map(lane => [...lane.children].map(({style}) => style.left + style.width))"
+    assert await page.eval_on_selector_all(".lane", places) == [
+        ["0%10%", "10%30%", "40%60%"],
+        ["10%20%"],
+    ]
+    caption = await page.inner_text(".pane p")
+    assert "end to end" in caption and "lack of a time: 1 layer" in caption
