@@ -65,6 +65,16 @@ def test_csv_imports_again_with_the_same_values(run):
         assert [getattr(x, name) for x in again.layers] == [getattr(x, name) for x in layers]
 
 
+def test_csv_is_not_taken_for_stock_firmwares(run):
+    counters = dict.fromkeys((event.name for event in SWEEP), 1)
+    layers = [made_up_layer(n, tag="IF" if n else "ADD", counters=counters) for n in range(250)]
+    save_result(made_up_result(layers, valid=False), "a.json")
+    run("export a.json -o a.csv", 1)
+    again = run("import a.csv --json", 1)
+    assert again["layers"][-1]["counters"].items() >= counters.items()
+    assert "cold" not in [each["code"] for each in again["findings"]]
+
+
 @pytest.mark.parametrize("form", ["csv", "trace", "overlay"])
 def test_simulated_and_invalid_results_say_so(form):
     bad = made_up_result(NESTED, valid=False, findings=[Finding("truncated", "error", "")])

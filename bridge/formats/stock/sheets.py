@@ -25,6 +25,7 @@ from bridge.formats.stock.table import (
     role_of,
     stock_identity,
 )
+from bridge.formats.sweep_csv import NOTE
 from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
@@ -189,6 +190,11 @@ def _samples(table: _Table) -> Samples:
         message = f"The table is not whole: {'; '.join(problems[:3])}. Import the original file."
         samples.findings.append(Finding("truncated", "error", message))
     samples.source = stock_identity("file", samples)
+    if NOTE in table.header:  # our own export, which has none of stock firmware's faults
+        if any(cell.startswith("INVALID:") or " - INVALID:" in cell for cell in table.rows[0]):
+            message = "It was exported from an invalid result, and may be incomplete."
+            samples.findings.append(Finding("truncated", "error", message))
+        return samples
     if not neuralspot:
         return without_cleared(samples, call_once=False)
     swept = [each.snapshots[0].values[-2:] for each in samples.passes[1:]]
