@@ -25,6 +25,8 @@ LEAST_VECTOR_SHARE = 0.50
 INT8_LANES = 16
 FEW_LANES = 5
 LEAST_MAC_INSTRUCTIONS_PER_CYCLE = 0.05
+LEAST_IPC = 0.7
+MOST_MAC_INSTRUCTIONS = 0.25
 
 _PREFIX = "ARM_PMU_"
 _INSTRUCTIONS, _VECTOR, _VECTOR_MACS = "INST_RETIRED", "MVE_INST_RETIRED", "MVE_INT_MAC_RETIRED"
@@ -66,7 +68,7 @@ def _diagnoses(result: Result) -> Iterator[Diagnosis]:
             continue
         if _in_handlers(counts) > MOST_IN_HANDLERS * cycles:
             continue
-        rules = (_near_peak, _stalled, _missing, _unaligned, _scalar, _narrow)
+        rules = (_near_peak, _stalled, _missing, _unaligned, _scalar, _narrow, _overhead)
         if claim := next(filter(None, (rule(counts) for rule in rules)), None):
             evidence = {_full_name(name): counts[name] for name in (CYCLES, *claim.evidence)}
             yield Diagnosis(
@@ -218,3 +220,19 @@ def _narrow(counts: Counts) -> _Claim | None:
         f"{macs / instructions:.1f} MACs each, where one can do {INT8_LANES} in int8."
     )
     return _Claim("not_vectorised", message, [MACS, _VECTOR_MACS])
+
+
+def _overhead(counts: Counts) -> _Claim | None:
+    instructions, multiplying = counts.get(_INSTRUCTIONS, 0), counts.get(_VECTOR_MACS, 0)
+    cycles, macs = counts[CYCLES], counts.get(MACS, 0)
+    if instructions < LEAST_IPC * cycles or not 0 < multiplying <= counts.get(_VECTOR, 0):
+        return None
+    if multiplying > MOST_MAC_INSTRUCTIONS * (instructions - _in_handlers(counts)):
+        return None
+    if not FEW_LANES * multiplying <= macs <= INT8_LANES * multiplying:
+        return None
+    message = (
+        f"Busy with other instructions: only {multiplying / instructions:.0%} of its "
+        f"{instructions:,.0f} are vector multiplies, so it does {macs / cycles:.1f} MACs a cycle."
+    )
+    return _Claim("overhead", message, [MACS, _INSTRUCTIONS, _VECTOR_MACS])

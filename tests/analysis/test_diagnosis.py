@@ -40,6 +40,7 @@ def one_layer(counts, macs=None):
         ({"STALL_FRONTEND": 45_000, "INST_RETIRED": 40_000}, None, "instruction_fetch", "45%"),
         ({"iaccess": 9_000, "ihitslookup": 1, "ihitsline": 3_999}, 1, "instruction_fetch", "5,000"),
         ({"UNALIGNED_LDST_RETIRED": 20_000}, None, "unaligned", "one in 5 cycles"),
+        (VECTOR | {"MVE_INT_MAC_RETIRED": 16_000}, 250_000, "overhead", "only 20% of"),
         (VECTOR, 600_000, "near_peak", "75% of a Cortex-M55's int8 8"),
         ({"iaccess": 9_000}, 150_000, "near_peak", "75% of a Cortex-M4's 2"),
     ],
@@ -60,7 +61,7 @@ def test_each_limit_is_named_with_its_counts(counts, macs, limit, words):
         pytest.param({}, 150_000, id="an unknown core"),
         pytest.param({"INST_RETIRED": 80_000}, None, id="vector instructions not counted"),
         pytest.param(SCALAR | {"INST_RETIRED": 10_000}, None, id="too few to take the time"),
-        pytest.param(VECTOR | {"MVE_INT_MAC_RETIRED": 10_000}, 160_000, id="full vectors"),
+        pytest.param(VECTOR | {"MVE_INT_MAC_RETIRED": 25_000}, 400_000, id="full vectors"),
         pytest.param(VECTOR, 2_000_000, id="beyond the peak"),
         pytest.param({"STALL_BACKEND": 60_000}, None, id="a stall of unknown cause"),
         pytest.param({"STALL_BACKEND": 60_000, "L1D_CACHE_REFILL": 3}, None, id="few misses"),
@@ -111,7 +112,7 @@ def test_the_terminal_shows_it_under_the_table():
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("ns-apollo510-kws-fullsweep-table.md", {0: "Mostly", 1: "Poorly", 2: None, 9: None}),
+        ("ns-apollo510-kws-fullsweep-table.md", {0: "Mostly", 1: "Poorly", 2: "Busy", 9: None}),
         ("ns-apollo4p-kws-table.md", dict.fromkeys(range(9), "Probably waiting on instruction")),
         ("hpx-apollo510-kws-rt-2presets.csv", dict.fromkeys(range(13))),
     ],

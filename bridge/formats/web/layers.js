@@ -5,8 +5,9 @@ const LIMITS = {
   not_vectorised: "not vectorised",
   data: "waiting on data",
   instruction_fetch: "waiting on fetch",
-  unaligned: "unaligned access",
+  unaligned: "unaligned",
   near_peak: "near peak",
+  overhead: "instruction overhead",
 };
 
 const kindOf = (layer) => layer.kind ?? "operator";
