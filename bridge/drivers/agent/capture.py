@@ -166,11 +166,11 @@ def _check_input(job: Tensors, size: int, tensor: Any) -> None:
     same_shape = job.input_shape is None or squeezed(job.input_shape) == squeezed(tensor.shape)
     if size != tensor.size or job.input_type not in (None, tensor.type) or not same_shape:
         given = f" of {job.input_type}, shape {job.input_shape}" if job.input_type else ""
+        quantization = f", with scale {tensor.scale:g} and zero point {tensor.zero_point}"
         raise UsageError(
             "bad_input",
             f"The input has {size} bytes{given}. The model takes {tensor.size} bytes of "
-            f"{tensor.type}, shape {list(tensor.shape)}, with scale {tensor.scale:g} and zero "
-            f"point {tensor.zero_point}.",
+            f"{tensor.type}, shape {list(tensor.shape)}{quantization if tensor.scale else ''}.",
         )
 
 
