@@ -11,9 +11,7 @@ from bridge.analysis.screening import Mask, Readings, screen
 from bridge.analysis.statistics import Floats, Summary, summarise
 from bridge.analysis.tree import Tree, build_tree
 from bridge.model.board import Identity
-from bridge.model.samples import CYCLES, ELAPSED, START, Samples
-
-TICKS = "ticks"  # plain TFLM's durations: a counter, as it does not say how long a tick is
+from bridge.model.samples import CYCLES, ELAPSED, START, TICKS, Samples
 
 
 class _Part(NamedTuple):

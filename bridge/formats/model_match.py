@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bridge.analysis.table import TICKS
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
-from bridge.model.samples import CYCLES, ELAPSED, Pass, Samples, Snapshot
+from bridge.model.samples import CYCLES, ELAPSED, TICKS, Pass, Samples, Snapshot
 from firmware_protocol.layers import Kind, LayerDescription, Layout, Place
 
 if TYPE_CHECKING:

@@ -11,10 +11,11 @@ from bridge.model.result import CapturedTensor, Finding, LogLine
 from bridge.model.telemetry import Telemetry
 from firmware_protocol.layers import LayerDescription, Layout, Operation
 
-# Columns other than these three are counters, under their catalogue names.
+# Columns other than the first three are counters, under their catalogue names.
 START = "start"  # ticks since the inference began
 ELAPSED = "elapsed"  # ticks
 CYCLES = "cycles"
+TICKS = "ticks"  # plain TFLM's durations: a counter, as it does not say how long a tick is
 MOD_256 = "_mod256"  # ends the name of a counter of which only the low 8 bits are known
 
 

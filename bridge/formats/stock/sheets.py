@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from bridge.analysis.table import TICKS
 from bridge.formats.stock.console import read_log
 from bridge.formats.stock.miscounts import without_cleared, without_last_counts, without_miscounts
 from bridge.formats.stock.numbers import plain_numbers
@@ -29,7 +28,7 @@ from bridge.formats.sweep_csv import NOTE
 from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
-from bridge.model.samples import CYCLES, ELAPSED, Samples
+from bridge.model.samples import CYCLES, ELAPSED, TICKS, Samples
 from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 _SEPARATORS = ",;\t|"

@@ -9,11 +9,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.analysis.table import TICKS
 from bridge.model.board import CounterKind, Identity
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
-from bridge.model.samples import CYCLES, ELAPSED, MOD_256, Pass, Samples, Snapshot
+from bridge.model.samples import CYCLES, ELAPSED, MOD_256, TICKS, Pass, Samples, Snapshot
 from firmware_protocol.catalogue import CACHE_EVENTS, find
 from firmware_protocol.layers import LayerDescription, Layout, Place
 from firmware_protocol.messages import MAX_LAYER_EVENTS

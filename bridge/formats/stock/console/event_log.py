@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bridge.analysis.table import TICKS
 from bridge.formats.stock.console.printout import Printout, listed
 from bridge.formats.stock.miscounts import LOG_M4, LOG_M55, without_miscounts
 from bridge.formats.stock.table import Cell, read_table, stock_identity
 from bridge.model.result import Finding
-from bridge.model.samples import Pass, Samples
+from bridge.model.samples import TICKS, Pass, Samples
 from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 Row = tuple[Cell, ...]  # the tag, the time, and the rest; no row number
