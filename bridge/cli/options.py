@@ -25,7 +25,8 @@ BoardName = Annotated[str, Argument(metavar="BOARD", help=_BOARD_HELP)]
 OptionalBoard = Annotated[str | None, Argument(metavar="[BOARD]", help=_BOARD_HELP)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, for scripts.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Save the result as JSON.")
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Save as JSON, or export by the extension."),
 ]
 ShownEvents = Annotated[
     list[str] | None,
