@@ -6,7 +6,7 @@ from bridge.model.comparison import Note
 from bridge.model.result import Result
 
 _FEW_SAMPLES = 5
-_DISTORTING = ("cold", "debug_build", "unstable", "pass_drift", "overflow", "impossible")
+_DISTORTING = ("cold", "debug_build", "unstable", "pass_drift", "overflow", "impossible", "dropped")
 
 
 def circumstances(base: Result, new: Result) -> Iterator[Note]:

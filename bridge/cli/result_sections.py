@@ -63,8 +63,7 @@ def _coverage(recording: Recording) -> Text:
     if not recording.dropped:
         return line.append("none dropped.")
     share = recording.dropped / (recording.dropped + recording.inferences)
-    line.append(f"{recording.dropped:,} dropped ({share:.1%})", "yellow")
-    return line.append(": the link was busy. The figures leave those out, and one may be slower.")
+    return line.append(f"{recording.dropped:,} dropped ({share:.1%}).", "yellow")
 
 
 def _slowest(slowest: Slowest, result: Result) -> str:
@@ -75,7 +74,7 @@ def _slowest(slowest: Slowest, result: Result) -> str:
         for event in slowest.events
         if isinstance(took := event.get("elapsed_us"), int | float)
         and (median := usual.get(place := (str(event.get("path")), str(event.get("tag")))))
-        and took > median
+        and round(took, 1) > round(median, 1)
     ]
     if not excesses:
         return said

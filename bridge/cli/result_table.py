@@ -1,6 +1,7 @@
 """A result as text: what was measured, the layers, their counters and the findings."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from rich.bar import END_BLOCK_ELEMENTS, FULL_BLOCK
@@ -185,9 +186,10 @@ def _remarks(result: Result, width: int) -> list[Text]:
         if not any(message in line.message for message in messages)
     ]
     lines = []
-    for level, message in remarks:
+    for (level, message), count in Counter(remarks).items():
+        times = f" ({count:,} times)" if count > 1 else ""
         label = Text(f"{level:<9}", "bold red" if level == "error" else "yellow")
-        lines += wrapped(label, plain(message), width)
+        lines += wrapped(label, plain(message + times), width)
     return lines or [Text("No findings.", "green")]
 
 
