@@ -100,11 +100,14 @@ async def _measure(port: str | None, on_progress: Callable[[JobStatus], None]) -
 
 
 async def _show_dashboard(port: str | None, browse: bool) -> None:
+    import logging
+
     from bridge.client import Client
     from bridge.dashboard import serving
     from bridge.model.commands import Characterize, Profile
     from bridge.sim import Faults, Settings
 
+    logging.getLogger("bridge").setLevel(logging.ERROR)  # the page shows the warnings
     trouble = Faults(interrupts=True, control_flow=True, stray_text=0.05)
     simulated = {
         "kws": Settings(realtime=True),

@@ -28,7 +28,7 @@ function boardCard({ address, info, job }, isChosen, live) {
           : ["good", "idle"];
   const errors = Object.entries(info.link)
     .filter(([, count]) => count > 0)
-    .map(([name, count]) => `${asCount(count)} ${name.replaceAll("_", " ")}`);
+    .map(([name, count]) => `${name.replaceAll("_", " ")} ${asCount(count)}`);
   const line = (kind, parts) => {
     const text = parts.filter(Boolean).join(" · ");
     return text && el("div.clip", { class: kind, title: text }, text);

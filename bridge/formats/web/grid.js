@@ -1,7 +1,7 @@
 // A sortable table that draws only the rows in sight, so that 10,000 layers cost as little as 13.
 
 const ROW_PX = 22;
-const SPARE_ROWS = 12;
+const SPARE_ROWS = 8;
 const BAR_PX = { least: 80, wanted: 200 };
 
 // A column has a `key`, `title`, `cell(row)` and `value(row)` to sort by, and may have a `width`
@@ -17,7 +17,8 @@ function grid({ label, columns: offered, rows, sort, isSelected, select }) {
   );
   let columns = [];
   let sorted = rows;
-  let drawn = "";
+  let lines = new Map(); // of the rows that are drawn
+  const [above, below] = [el("tr"), el("tr")]; // stand in for the rest
 
   const widthOf = (some, bar) => some.reduce((sum, column) => sum + (column.width ?? bar), 0);
 
@@ -88,24 +89,37 @@ function grid({ label, columns: offered, rows, sort, isSelected, select }) {
         }),
       ),
     );
-    draw(true);
+    lines.clear();
+    fill(body, above, below);
+    below.style.height = `${rows.length * ROW_PX}px`;
+    draw();
   }
 
-  function draw(always) {
-    const first = Math.max(0, Math.floor(node.scrollTop / ROW_PX) - SPARE_ROWS);
-    const last = Math.min(sorted.length, first + Math.ceil(innerHeight / ROW_PX) + 2 * SPARE_ROWS);
-    if (!always && drawn === `${first} ${last}`) return;
-    drawn = `${first} ${last}`;
-    const gap = (count) => count > 0 && el("tr", { style: { height: `${count * ROW_PX}px` } });
-    const lines = sorted.slice(first, last).map((row) =>
-      el(
-        "tr.row",
-        { class: isSelected?.(row) && "selected", onclick: () => select?.(row) },
-        columns.map((column, index) => cell("td", column, index, column.cell(row))),
-      ),
+  // Rows that stay in sight are left alone, since a row may have 90 cells.
+  function draw() {
+    const top = Math.floor(node.scrollTop / ROW_PX);
+    const first = Math.max(0, top - SPARE_ROWS);
+    const last = Math.min(sorted.length, top + Math.ceil(node.clientHeight / ROW_PX) + SPARE_ROWS);
+    const wanted = new Map(
+      sorted.slice(first, last).map((row) => [row, lines.get(row) ?? line(row)]),
     );
-    fill(body, gap(first), lines, gap(sorted.length - last));
+    for (const [row, old] of lines) if (!wanted.has(row)) old.remove();
+    let previous = above;
+    for (const [row, each] of (lines = wanted)) {
+      each.classList.toggle("selected", Boolean(isSelected?.(row)));
+      if (previous.nextSibling !== each) previous.after(each);
+      previous = each;
+    }
+    above.style.height = `${first * ROW_PX}px`;
+    below.style.height = `${(sorted.length - last) * ROW_PX}px`;
   }
+
+  const line = (row) =>
+    el(
+      "tr.row",
+      { onclick: () => select?.(row) },
+      columns.map((column, index) => cell("td", column, index, column.cell(row))),
+    );
 
   function move(event) {
     const steps = { ArrowDown: 1, ArrowUp: -1, Home: -sorted.length, End: sorted.length };
@@ -119,7 +133,7 @@ function grid({ label, columns: offered, rows, sort, isSelected, select }) {
     const top = isSelected ? sorted.findIndex(isSelected) * ROW_PX : -1;
     const room = node.clientHeight - head.offsetHeight - 2 * ROW_PX;
     if (top >= 0 && room > 0) node.scrollTop = Math.min(top, Math.max(node.scrollTop, top - room));
-    draw(true);
+    draw();
   }
 
   new ResizeObserver(() => node.isConnected && requestAnimationFrame(fit)).observe(node);

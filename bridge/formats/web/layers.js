@@ -7,7 +7,7 @@ const LIMITS = {
   instruction_fetch: "waiting on fetch",
   unaligned: "unaligned",
   near_peak: "near peak",
-  overhead: "instruction overhead",
+  overhead: "overhead",
 };
 
 const kindOf = (layer) => layer.kind ?? "operator";
