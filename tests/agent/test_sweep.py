@@ -45,3 +45,28 @@ async def test_a_noisy_board_gets_more_iterations(noise, fewest, most):
     async with driven([Layer("ADD", 100_000, noise=noise)]) as (_, driver):
         samples = await driver.collect(Characterize(), SWEEP[:2], Observer())
     assert fewest <= len(samples.passes[0].snapshots) <= most
+
+
+async def test_a_branch_taken_in_some_inferences_does_not_decide_its_parents_median():
+    model = ["begin IF", "work 1000 0"]
+    for phase in (0, 1, 3, 4, 6, 8, 9, 15, 20):  # most of some ten in a row, but 9 of 23
+        model += [f"when 23 {phase} 3", "begin MUL", "work 100000 0", "end"]
+    async with driven([*model, "end"]) as (_, driver):
+        for _ in range(5):
+            samples = await driver.collect(Characterize(), SWEEP[:2], Observer())
+            assert analyse(samples, samples.source).total.cycles == 1000
+
+
+async def test_a_noisy_layer_that_seldom_runs_gets_more_iterations():
+    branch = Layer("IF", 1000, children=[Layer("MUL", 100_000, noise=4000, period=4)])
+    async with driven([branch]) as (_, driver):
+        samples = await driver.collect(Characterize(), SWEEP[:2], Observer())
+    assert len(samples.passes[0].snapshots) == 100
+
+
+async def test_a_delegates_time_must_be_steady_too():
+    model = ["begin CALL", "work 100000 0"]
+    model += ["when 2 0 1", "delegate 0 100 0", "when 2 1 1", "delegate 0 200 0", "end"]
+    async with driven(model) as (_, driver):
+        samples = await driver.collect(Characterize(), SWEEP[:2], Observer())
+    assert len(samples.passes[0].snapshots) == 100
