@@ -45,7 +45,7 @@ def start(
         mask_interrupts=mask_interrupts,
         **job_fields(job_id, group, metadata, timeout),
     )
-    if count or duration or board is None or port or output:
+    if count or duration or board is None or port or output or model or symbols:
         direct = Direct(port, baud, "agent", model, symbols)
         present(run_for_result(job, output, board, broker, prefix, direct), output, as_json)
         return
