@@ -31,11 +31,10 @@ _CALLS = {
 
 @dataclass(frozen=True, slots=True)
 class Quantization:
-    """One scale and zero point, or one of each for every index along `dimension`."""
+    """One scale and zero point, or one of each for every channel."""
 
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
-    dimension: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,7 +217,7 @@ def _quantization(table: Any) -> Quantization | None:
     if table is None or not table.ScaleLength():
         return None
     scales, zero_points = _vector(table, "Scale"), _vector(table, "ZeroPoint")
-    return Quantization(scales, zero_points, table.QuantizedDimension())
+    return Quantization(scales, zero_points)
 
 
 def _options(operator: Any) -> Any:

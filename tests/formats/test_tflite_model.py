@@ -34,7 +34,7 @@ def test_tensors():
     model = parse(small_model())
     (scores,) = model.main.operators[-1].outputs
     assert (scores.name, scores.shape, scores.type) == ("scores", (1, 3), "int8")
-    assert scores.quantization == tflite_model.Quantization((1 / 256,), (-128,), 0)
+    assert scores.quantization == tflite_model.Quantization((1 / 256,), (-128,))
     assert [each and each.is_constant for each in model.operators[0].inputs] == [False, True, None]
     assert model.sha256 == hashlib.sha256(small_model()).hexdigest()
 
