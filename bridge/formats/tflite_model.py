@@ -30,20 +30,11 @@ _CALLS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Quantization:
-    """One scale and zero point, or one of each for every channel."""
-
-    scales: tuple[float, ...]
-    zero_points: tuple[int, ...]
-
-
-@dataclass(frozen=True, slots=True)
 class Tensor:
     index: int  # in its subgraph
     name: str
     shape: tuple[int, ...]
     type: str  # such as "int8"
-    quantization: Quantization | None
     is_constant: bool
     is_variable: bool  # state that lasts from one inference to the next
 
@@ -207,17 +198,9 @@ def _tensor(index: int, table: Any, filled: list[bool]) -> Tensor:
         name=_text(table.Name()),
         shape=shape,
         type=_TYPES.get(table.Type(), f"type_{table.Type()}"),
-        quantization=_quantization(table.Quantization()),
         is_constant=filled[table.Buffer()] and not table.IsVariable(),
         is_variable=table.IsVariable(),
     )
-
-
-def _quantization(table: Any) -> Quantization | None:
-    if table is None or not table.ScaleLength():
-        return None
-    scales, zero_points = _vector(table, "Scale"), _vector(table, "ZeroPoint")
-    return Quantization(scales, zero_points)
 
 
 def _options(operator: Any) -> Any:

@@ -27,14 +27,12 @@ def test_kws_is_described_as_ambiq_published_it(test_data):
     assert len(published) == 13
     assert [[op.name, *map(str, op.description)] for op in model.operators] == published
     assert (model.input_sizes, model.output_sizes) == ([490], [12])
-    assert len(model.operators[0].inputs[1].quantization.scales) == 64
 
 
 def test_tensors():
     model = parse(small_model())
     (scores,) = model.main.operators[-1].outputs
     assert (scores.name, scores.shape, scores.type) == ("scores", (1, 3), "int8")
-    assert scores.quantization == tflite_model.Quantization((1 / 256,), (-128,))
     assert [each and each.is_constant for each in model.operators[0].inputs] == [False, True, None]
     assert model.sha256 == hashlib.sha256(small_model()).hexdigest()
 
