@@ -89,3 +89,7 @@ def test_a_pipe_gets_plain_lines_while_the_recording_runs():
     assert "last 3:" in live
     assert done.endswith("start live  done  collection  3")
     assert report.endswith("bench/kws  event Invoke (interpreter): error")
+
+
+def test_a_recording_through_a_bridge_refuses_a_model(run):
+    assert "go with --port" in run("start kws --model kws.tflite", 2)
