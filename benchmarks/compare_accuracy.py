@@ -15,27 +15,14 @@ from numpy.typing import NDArray
 from bridge.analysis.comparison import compare
 from bridge.conclude import Occasion, conclude
 from bridge.formats.annotations import Annotations
-from bridge.model.board import Identity
 from bridge.model.result import Result
 from bridge.model.samples import CYCLES, Pass, Samples, Snapshot
 from firmware_protocol.layers import Kind, Layout, Place
+from tests.analysis.builders import M55
 
 GATE = "cycles=0.5%"
 SMALLEST_PLANTED = 10_000
 TAGS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "ADD")
-BOARD = Identity(
-    uid=None,
-    chip="apollo510",
-    clock_hz=250_000_000,
-    firmware=None,
-    model=None,
-    simulated=True,
-    counter_kind="pmu",
-    counter_count=8,
-    capacity=4096,
-    protocol="agent",
-    protocol_version=1,
-)
 
 
 class Noise(NamedTuple):
@@ -76,7 +63,7 @@ def measure(
         for row in cycles.round().astype(np.uint32)
     ]
     samples = Samples([Pass((CYCLES,), snapshots)], tick_hz=0)
-    return conclude(samples, BOARD, Annotations(), Occasion("profile", "import", "made-up")).result
+    return conclude(samples, M55, Annotations(), Occasion("profile", "import", "made-up")).result
 
 
 def score(noise: Noise, pairs: int, seed: int) -> Score:
