@@ -39,7 +39,8 @@ def board(pytestconfig: pytest.Config) -> Iterator["BlockingBoard"]:
         try:
             broker, prefix = pytestconfig.getoption("pmu_broker"), pytestconfig.getini("pmu_prefix")
             client = BlockingClient(broker, prefix=prefix)
-            chosen = client.board(wanted) if wanted and "=" not in wanted else client.pick(wanted)
+            is_name = wanted and "=" not in wanted
+            chosen = client.board(wanted) if is_name else client.pick(wanted, or_dead=True)
             held = stack.enter_context(chosen.held())
         except BridgeError as error:  # never a skip, which would pass the gate
             raise pytest.fail.Exception(error.message, pytrace=False) from None
@@ -50,8 +51,13 @@ def board(pytestconfig: pytest.Config) -> Iterator["BlockingBoard"]:
 def baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
     """`baseline(result, "cycles=2%")` fails the test if it is that much above the saved one."""
 
+    names: set[str] = set()
+
     def check(result: "Result", *fail_above: str, name: str = "") -> None:
         __tracebackhide__ = True
+        if name in names:  # an update would keep only the last, and compare both with it
+            pytest.fail("Give each `baseline` call in one test a `name` of its own.", pytrace=False)
+        names.add(name)
         if failure := _check(request, result, fail_above, name):
             pytest.fail(failure, pytrace=False)
 

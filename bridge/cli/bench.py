@@ -38,8 +38,8 @@ def boards(
     if not found:
         say("No bridge has a board. Give one to `pmu-bridge serve` with --board NAME=PORT.")
         return
-    titles = ("Board", "State", "Chip", "Chip id", "Model", "Jobs", "Link errors", "Port")
-    lines = listing(titles, [_board_row(board) for board in found])
+    titles = ("Board", "State", "Chip", "Chip id", "Model", "Jobs", "Holder", "Labels")
+    lines = listing((*titles, "Link errors", "Port"), [_board_row(board) for board in found])
     for board in found:
         if board.error is not None:
             lines += [Text(), *wrapped(Text(), plain(board.error.message), console().width)]
@@ -57,6 +57,8 @@ def _board_row(board: "BoardInfo") -> list[str | Text]:
         (identity and identity.uid) or UNKNOWN,
         clipped((identity and identity.model) or UNKNOWN, 20),
         str(jobs) if board.online else UNKNOWN,
+        board.holder.owner if board.holder else "",
+        ",".join(f"{key}={value}" for key, value in board.labels.items()),
         str(board.link.damaged_frames + board.link.lost_snapshots or ""),
         board.port or UNKNOWN,
     ]

@@ -1,5 +1,7 @@
 """The verbs for a shared board: `acquire`, `release` and `flash`."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +16,10 @@ from bridge.model.errors import UsageError
 if TYPE_CHECKING:
     from bridge.client import Board, Client
 
+_UNCHANGED = (
+    "warning: The build id has not changed. Either the board had this code already, or the flash "
+    "command wrote nothing."
+)
 _Owner = Annotated[
     str | None, Option(metavar="NAME", help="Who holds it. By default PMU_BRIDGE_OWNER.")
 ]
@@ -43,28 +49,52 @@ def acquire(
     name = command.pop(0) if any_of is None else ""
 
     async def hold(client: "Client") -> int:
-        chosen = client.board(name) if any_of is None else await client.pick(any_of)
+        chosen = client.board(name) if any_of is None else await client.pick(any_of, or_dead=True)
         if not command:
-            _report(await chosen.acquire(owner, ttl_s=ttl, timeout_s=timeout), as_json)
+            is_ours = owner in (None, chosen.owner) and await _prolong(chosen, ttl)
+            held = chosen if is_ours else await chosen.acquire(owner, ttl_s=ttl, timeout_s=timeout)
+            _report(held, client, as_json)
             return 0
         async with chosen.held(owner, timeout_s=timeout) as held:
             say(plain(f"Holding {held.name} as {held.owner}", "dim"), stderr=True)
-            return await run_tool(
-                command, _variables(held) | {"PMU_BRIDGE_BROKER": client.broker.url}
-            )
+            return await run_tool(command, _variables(held, client))
 
-    raise Exit(options.with_client(broker, prefix, hold))
+    try:
+        status = options.with_client(broker, prefix, hold)
+    except BaseException:
+        if not (command or as_json or sys.stdout.isatty()):
+            print("false")  # `eval` of nothing succeeds, and the script would go on with no hold
+        raise
+    raise Exit(status)
 
 
-def _variables(held: "Board") -> dict[str, str]:
-    return {"PMU_BRIDGE_BOARD": held.name, "PMU_BRIDGE_OWNER": held.owner or ""}
+async def _prolong(board: "Board", ttl_s: float) -> bool:
+    """A shell that holds the board already would otherwise wait for itself."""
+    if board.owner is None:
+        return False
+    try:
+        await board.renew(ttl_s)
+    except UsageError as error:
+        if error.code != "not_holder":
+            raise
+        return False
+    return True
 
 
-def _report(held: "Board", as_json: bool) -> None:
+def _variables(held: "Board", client: "Client") -> dict[str, str]:
+    return {
+        "PMU_BRIDGE_BOARD": held.name,
+        "PMU_BRIDGE_OWNER": held.owner or "",
+        "PMU_BRIDGE_BROKER": client.broker.url,
+    }
+
+
+def _report(held: "Board", client: "Client", as_json: bool) -> None:
     if as_json:
         print_json({"board": held.name, "owner": held.owner})
-    else:  # for `eval`: names hold nothing that a shell would act on
-        say("export " + " ".join(f"{key}={value}" for key, value in _variables(held).items()))
+    else:
+        pairs = [f"{key}={value}" for key, value in _variables(held, client).items()]
+        print(shlex.join(["export", *pairs]))
 
 
 def release(
@@ -90,11 +120,16 @@ def flash(
     prefix: options.Prefix = options.DEFAULT_PREFIX,
 ) -> None:
     """Write an image with the flash command in the bridge's config."""
-    firmware = options.with_client(
-        broker,
-        prefix,
-        lambda client: client.board(board).flash(image, id=job_id, timeout_s=timeout),
-    )
+
+    async def write(client: "Client") -> str | None:
+        chosen = client.board(board)
+        named = [each for each in await client.boards() if chosen.name in (each.name, each.address)]
+        build = await chosen.flash(image, id=job_id, timeout_s=timeout)
+        if build and build in [each.identity.firmware for each in named if each.identity]:
+            say(plain(_UNCHANGED, "yellow"), stderr=True)
+        return build
+
+    firmware = options.with_client(broker, prefix, write)
     if as_json:
         print_json({"board": board, "firmware": firmware})
     else:

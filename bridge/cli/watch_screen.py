@@ -93,19 +93,25 @@ class Screen:
         self._display.console.print(line, soft_wrap=True)
 
 
+def _sharing(state: BoardState) -> list[object]:
+    labels = ",".join(f"{key}={value}" for key, value in state.labels.items())
+    return [state.holder and f"held by {state.holder.owner}", labels]
+
+
 def _describe(content: object) -> str:
     parts: list[object] = []
     match content:
         case BridgeState():
             parts = ["bridge", "online" if content.online else "offline"]
         case BoardState(online=False):
-            parts = ["offline", content.error and content.error.message]
+            parts = ["offline", *_sharing(content), content.error and content.error.message]
         case BoardState():
             parts = [
                 "online",
                 content.identity and content.identity.simulated and "(simulated)",
                 f"running {content.running}" if content.running else "idle",
                 content.queue and f"{len(content.queue)} queued",
+                *_sharing(content),
             ]
         case JobStatus():
             progress = content.progress and progress_text(content.progress)

@@ -69,8 +69,10 @@ class BlockingClient:
     def board(self, name: str, owner: str | None = None) -> "BlockingBoard":
         return BlockingBoard(self, name, owner)
 
-    def pick(self, selector: Selector = "", *, job: str | None = None) -> "BlockingBoard":
-        return self.board(self.call(lambda client: client.pick(selector, job=job)).name)
+    def pick(
+        self, selector: Selector = "", *, job: str | None = None, or_dead: bool = False
+    ) -> "BlockingBoard":
+        return self.board(self.call(lambda c: c.pick(selector, job=job, or_dead=or_dead)).name)
 
     boards = _on_client(Client.boards)
     runs = _on_client(Client.runs)

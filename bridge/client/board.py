@@ -190,11 +190,19 @@ class Board:
     ) -> "Board":
         """Waits its turn, then gives a handle that holds the board for `ttl_s`. See `held`."""
         held = Board(self._session, str(await self._find()), owner or _new_owner())
+        # A short lease first, or a client killed in the queue would later hold it for all of ttl_s.
+        lengthen = build_command(Renew, ttl_s=ttl_s)
+        job = held._signed(build_command(Acquire, ttl_s=min(ttl_s, LEASE_S), **options))
         try:
-            (await held._run(build_command(Acquire, ttl_s=ttl_s, **options), None)).require_done()
+            (await held._run(job, None)).require_done()
+            if ttl_s > LEASE_S:
+                await held._ask(lengthen)
         except asyncio.CancelledError:
-            async with leased(held.renew, held.release):  # it may have been granted just now
-                raise
+            with suppress(BridgeError, TimeoutError):
+                async with asyncio.timeout(GIVE_BACK_S):
+                    if (await held.cancel(job.id or "")).holder:  # it was granted just now
+                        await held.release()
+            raise
         return held
 
     async def renew(self, ttl_s: float | None = None) -> None:

@@ -19,6 +19,8 @@ from bridge.mqtt.topics import DEFAULT_PREFIX, check_prefix
 
 WAIT_S = 4.0
 PATIENCE_S = 30.0
+# What firmware that crashes looks like, behind a UART or as a USB device.
+_CURABLE = ("unresponsive", "no_port", "link_lost")
 
 
 class Client:
@@ -75,15 +77,21 @@ class Client:
             name = held if owner else name
         return Board(self._session, name, owner)
 
-    async def pick(self, selector: Selector = "", *, job: str | None = None) -> Board:
-        """The least busy live board with these labels; or the one that already has this job."""
+    async def pick(
+        self, selector: Selector = "", *, job: str | None = None, or_dead: bool = False
+    ) -> Board:
+        """The least busy live board with these labels; or the one that already has this job.
+
+        If none is live, `or_dead` takes one that a flash may cure.
+        """
         found = await self._matching(selector)
         for each in found:
             is_ours = each.address == os.environ.get("PMU_BRIDGE_BOARD")
             running = self._session.directory.start_id(each.bridge)
             if is_ours or (job and running and await self.board(each.address).has_job(job)):
                 return self.board(each.address)
-        live = _live(found)
+        dead = [each for each in found if each.error and each.error.code in _CURABLE]
+        live = dead if or_dead and dead and not any(map(_is_live, found)) else _live(found)
         random.shuffle(live)  # or clients that start together would all take the first
         return self.board(min(live, key=load).address)
 
@@ -149,8 +157,12 @@ class Client:
                 yield update
 
 
+def _is_live(board: BoardInfo) -> bool:
+    return board.error is None or board.error.code in PAUSES
+
+
 def _live(boards: list[BoardInfo]) -> list[BoardInfo]:
-    if live := [each for each in boards if each.error is None or each.error.code in PAUSES]:
+    if live := list(filter(_is_live, boards)):
         return live
     assert boards[0].error
     raise Unavailable(boards[0].error.code, f"No matching board is live. {boards[0].error.message}")

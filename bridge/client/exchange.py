@@ -12,7 +12,7 @@ import msgspec
 from bridge.client.directory import Address, decoded
 from bridge.client.session import Session
 from bridge.formats.result_json import decode_result
-from bridge.model.commands import Command, Fetch, Job
+from bridge.model.commands import Command, Fetch, Job, Upload
 from bridge.model.errors import BridgeError, JobError, Problem, Unavailable, UsageError
 from bridge.model.result import Result
 from bridge.model.status import OUTCOMES, JobStatus, Reply
@@ -181,6 +181,11 @@ class Exchange:
         message = f"{cause}: nothing for {self._session.settings.patience_s:g} s. Check its log."
         if isinstance(self._command, Job):
             message += f" Once it is back, repeat the command with the id {self._job}."
+        elif isinstance(self._command, Upload):
+            message += (
+                " A broker can also drop a part of an image as too large: allow 1 MB, or state the "
+                "limit as MQTT 5's max_packet_size, which the client keeps to."
+            )
         return Unavailable(code, message)
 
 

@@ -53,6 +53,7 @@ class Board:
         self.printouts: asyncio.Queue[Printout] = asyncio.Queue(_WAITING_PRINTOUTS)
         self.labels: dict[str, str] = {}
         self.hold = Hold(self.changed)
+        self.probe = asyncio.Lock()  # a reset must not cut a flash short
         self.link = LinkErrors()
         self.retiring = False  # a reload is waiting for the running job to end
         self.borrower: str | None = None  # the `group` of the `detach` that holds its port

@@ -28,9 +28,18 @@ class Bench(Owner, Protocol):
 
 async def flash(job: Flash, board: Board, bench: Bench) -> str | None:
     """Returns the build id that the board then reports."""
+    before = board.identity.firmware if board.identity else None
+    async with board.probe:
+        await _write(job, board, bench)
+    firmware = await _wait_until_back(board, bench.timing.boot_s)
+    if firmware and firmware == before:
+        board.log("warning", f"The build id is still {firmware}: was it the same image?", job.id)
+    return firmware
+
+
+async def _write(job: Flash, board: Board, bench: Bench) -> None:
     arguments, timeout_s = bench.program(board.name, "flash")
     image = await asyncio.to_thread(bench.images.read, job.sha256)
-    before = board.identity.firmware if board.identity else None
     stations = bench.stations_of(board.name)
     # A copy of its own, which no later upload can change under the tool.
     with tempfile.TemporaryDirectory(prefix="run-", dir=bench.images.folder) as folder:
@@ -52,10 +61,6 @@ async def flash(job: Flash, board: Board, bench: Bench) -> str | None:
             board.detach_for(0, None)
             for station in stations:
                 await station.pause(FLASHING, 0)
-    firmware = await _wait_until_back(board, bench.timing.boot_s)
-    if firmware and firmware == before:
-        board.log("warning", f"The build id is still {firmware}: was it the same image?", job.id)
-    return firmware
 
 
 async def _wait_until_back(board: Board, boot_s: float) -> str | None:

@@ -43,7 +43,8 @@ class Hold:
             )
         raise UsageError(
             "not_holder",
-            f"{owner} does not hold the board: the hold was released, or lapsed. Acquire it again.",
+            f"{owner} does not hold the board: the hold was released, or lapsed. Unset "
+            "PMU_BRIDGE_OWNER if your shell has it, and acquire the board again.",
         )
 
     def _lapse(self) -> None:

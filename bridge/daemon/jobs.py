@@ -14,8 +14,8 @@ from bridge.daemon.publisher import Publisher
 from bridge.daemon.store import Store, StoredJob, latest_of
 from bridge.daemon.ticket import Ticket
 from bridge.model import limits
-from bridge.model.commands import Acquire, Flash, Job, Profile
-from bridge.model.errors import Problem, Unavailable, UsageError
+from bridge.model.commands import Acquire, Job, Profile
+from bridge.model.errors import JobError, Problem, Unavailable, UsageError
 from bridge.model.status import JobStatus, timestamp
 
 Fields = dict[str, Any]
@@ -115,13 +115,23 @@ class JobQueue:
         board.hold.end()
         problem = Problem("hold_ended", f"The hold of {owner} {how}.")
         for ticket in self._tickets.values():
-            half_flashed = isinstance(ticket.job, Flash) and ticket.status.status == "running"
-            if ticket.job.owner == owner and not (half_flashed or isinstance(ticket.job, Acquire)):
+            if ticket.job.owner == owner and not isinstance(ticket.job, Acquire):
                 ticket.withdraw(problem)
         board.log("info", problem.message)
         board.changed()
         with suppress(Unavailable):  # at worst it lapses again after a restart
             await self._store.set_holder(board.name, None)
+
+    async def require_own_image(self, ticket: Ticket) -> None:
+        """After a flash that failed, the board may still run the previous owner's firmware."""
+        owner = ticket.job.owner
+        flash = owner and await self._store.flash_in_hold(self.board.name, owner, ticket.id)
+        if flash and flash.status != "done":
+            raise JobError(
+                "wrong_firmware",
+                f"The flash {flash.id} in this hold did not succeed, so the board may have someone "
+                "else's image. Flash it again, or release it.",
+            )
 
     def next(self) -> Ticket | None:
         """The oldest waiting job that can start now."""
@@ -249,7 +259,9 @@ class JobQueue:
         return None
 
     def _is_held_off(self, ticket: Ticket) -> bool:
-        return self.board.hold.owner not in (None, ticket.job.owner)
+        """An `acquire` waits for a hold of its own name too: that may be another CI job's."""
+        owner = self.board.hold.owner
+        return owner is not None and (owner != ticket.job.owner or isinstance(ticket.job, Acquire))
 
     def _waiting(self) -> list[Ticket]:
         tickets = self._tickets.values()

@@ -3,13 +3,18 @@
 import asyncio
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from bridge.model.errors import JobError
 
 _LINE_BYTES = 16 * 1024
+_POLL_S = 0.02
+_LAST_WORDS_S = 1.0
+# Its input ends when the daemon dies. A flasher that lived on could overwrite a later image.
+_GUARD = "import os, sys; os.read(0, 1); os.killpg(int(sys.argv[1]), 9)"
 
 
 def filled(arguments: Sequence[str], values: Mapping[str, str]) -> list[str]:
@@ -43,18 +48,40 @@ async def run_program(
     except (OSError, ValueError) as error:
         raise failure(f"cannot be started: {error}. Check `{what}` in the config.") from None
     assert process.stdout
+    relay = asyncio.create_task(_relay(process.stdout, on_line))
     try:
-        async with asyncio.timeout(timeout_s):
-            last_line = await _relay(process.stdout, on_line)
-            status = await process.wait()
+        async with _guarded(process.pid), asyncio.timeout(timeout_s):
+            # `wait` also waits for the output to end, which a child left behind can keep open.
+            while (status := process.returncode) is None:
+                await asyncio.sleep(_POLL_S)
     except TimeoutError:
         raise failure(f"was stopped after {timeout_s:g} s. See `{what}_timeout_s`.") from None
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)  # with whatever it has started
-        await process.wait()
+        last_line = ""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_WORDS_S):
+                last_line = await relay
+                await process.wait()
     if status:
         raise failure(f"exited with {status}. Its last words: {last_line[:200] or 'none'}")
+
+
+@asynccontextmanager
+async def _guarded(group: int) -> AsyncIterator[None]:
+    guard = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-IS", "-c", _GUARD, str(group)),
+        stdin=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            guard.kill()
+        await guard.wait()
 
 
 async def _relay(output: asyncio.StreamReader, on_line: Callable[[str], None]) -> str:

@@ -149,7 +149,8 @@ class Rack:
     async def _run_reset(self, board: Board, level: LogLevel) -> None:
         arguments, timeout_s = self.program(board.name, "reset")
         board.log(level, "Resetting the board.")
-        await run_program("reset", arguments, timeout_s, lambda text: board.log("info", text))
+        async with board.probe:
+            await run_program("reset", arguments, timeout_s, lambda text: board.log("info", text))
 
     async def forget(self, board: Board) -> None:
         """Frees a name from its chip, so that the chip on its port can take it."""

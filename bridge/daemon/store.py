@@ -117,6 +117,20 @@ class Store:
         )
         return [_status(*row) for row in rows]
 
+    async def flash_in_hold(self, board: str, owner: str, before: str) -> JobStatus | None:
+        """The owner's last flash before this job, unless it has acquired the board since."""
+        rows = await self._execute(
+            # The + keeps SQLite off the index, so that it walks back and stops at the first.
+            f"SELECT status FROM jobs WHERE +board = ? AND number < {_NUMBER} "
+            "AND ? IN (id, json_extract(CAST(request AS TEXT), '$.owner')) "
+            "AND (json_extract(CAST(status AS TEXT), '$.command') = 'flash' "
+            "OR json_extract(CAST(status AS TEXT), '$.holder') IS NOT NULL) "
+            "ORDER BY number DESC LIMIT 1",
+            *(board, board, before, owner),
+        )
+        status = json.decode(rows[0][0], type=JobStatus) if rows else None
+        return status if status and not status.holder else None
+
     async def result(self, board: str, job_id: str) -> bytes | None:
         """As JSON."""
         return await self._blob(f"document FROM results WHERE job = {_NUMBER}", board, job_id)

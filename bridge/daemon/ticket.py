@@ -33,6 +33,11 @@ class Ticket:
         return not isinstance(self.job, Acquire | Flash)
 
     @property
+    def is_flashing(self) -> bool:
+        """Such a job is left to finish, since half an image would put the board out of use."""
+        return isinstance(self.job, Flash) and self.status.status == "running"
+
+    @property
     def timeout(self) -> Problem:
         return Problem(
             "timeout",
@@ -41,8 +46,9 @@ class Ticket:
         )
 
     def withdraw(self, problem: Problem) -> None:
-        self.withdrawn = self.withdrawn or problem
-        self._withdrawal.set()
+        if not self.is_flashing:
+            self.withdrawn = self.withdrawn or problem
+            self._withdrawal.set()
 
     async def interruption(self) -> NoReturn:
         """Raises when the job is withdrawn or out of time."""

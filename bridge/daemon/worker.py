@@ -102,6 +102,7 @@ class Worker:
             check_events(events, identity)
             return {"selection": [event.name for event in events]}
         assert isinstance(job, Yielding)
+        await self._queue.require_own_image(ticket)
         stream = EventStream(board, self._publisher, ticket.id, identity)
         reporter = Reporter(self._queue, ticket, stream)
         # A recording that runs out of time ends with what it has, rather than failing.
