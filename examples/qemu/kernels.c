@@ -55,6 +55,9 @@ void depthwise_conv(const layer_t *layer) {
     for (int position = 0; position < output->side * output->side; position++) {
         for (int channel = 0; channel < output->channels; channel++) {
             int32_t sum = filter_at(layer, position, channel, channel, 1);
+#ifdef PLANT_SLOWDOWN /* for a gate to catch: the same output, a little later */
+            for (volatile int wait = 0; wait < 4; wait++) continue;
+#endif
 #ifdef PLANT_FAULT /* for `pmu-bridge compare` to find: the last channel reads its neighbour */
             if (channel == output->channels - 1) {
                 sum = filter_at(layer, position, channel, channel - 1, 1);
