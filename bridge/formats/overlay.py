@@ -20,7 +20,7 @@ def to_overlay(result: Result, value: str | None = None, graph: str = MAIN_GRAPH
     known = list(dict.fromkeys(name for values in nodes.values() for name in values))
     if not known:
         raise UsageError("cannot_export", f"{result.id} has no values of a main graph's operators.")
-    name = known[0] if value is None else _resolve(value, known, result)
+    name = _cost(known, result) if value is None else _resolve(value, known, result)
     data = {
         "name": with_caveats(f"{name} on {result.board.name}", result),
         "results": {node: {"value": each[name]} for node, each in nodes.items() if name in each},
@@ -51,6 +51,11 @@ def _values(layer: Layer) -> dict[str, Number]:
         **layer.metrics,
     }
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _cost(known: list[str], result: Result) -> str:
+    """Cycles go missing in the very layers that take longest, which would then have no colour."""
+    return _TIME if result.total.cycles is None and _TIME in known else known[0]
 
 
 def _resolve(word: str, known: list[str], result: Result) -> str:

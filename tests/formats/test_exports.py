@@ -194,3 +194,11 @@ async def test_a_group_is_one_trace_or_a_table_for_each_board(tmp_path):
         titles = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
         assert sorted(title.split()[-2] for title in titles.values()) == ["a", "b"]
     assert sorted(each.name for each in tmp_path.glob("*.csv")) == ["g-a.csv", "g-b.csv"]
+
+
+def test_an_overlay_colours_the_layer_whose_cycles_overflowed():
+    short = made_up_layer(0, operation="0:0")
+    long = made_up_layer(1, operation="0:1", cycles=None, elapsed_us=20_000_000)
+    result = made_up_result([short, long], total=made_up_result([long]).total)
+    nodes = json.loads(export([result], "overlay"))["main"]["results"]
+    assert nodes == {"0": {"value": 40}, "1": {"value": 20_000_000}}
