@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from bridge.client import Board, JobStatus, Result, Unavailable, UsageError
+from bridge.formats.timeline import is_top
 from bridge.model.result import Total
 
 _REMEMBERED = 2000
@@ -54,7 +55,7 @@ def reading(result: Result) -> Reading:
     graph = [
         (each.tag, each.estimated_macs, each.output_shape, each.filter_shape)
         for each in result.layers
-        if each.depth == 0 and each.kind == "operator"
+        if is_top(each)
     ]
     if not graph:
         return "without timings"

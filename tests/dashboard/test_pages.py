@@ -2,17 +2,21 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from importlib.resources import files
 
 import pytest
 from msgspec.structs import replace
 from playwright.async_api import expect
 
+from bridge.analysis.comparison import compare
 from bridge.cli import main
 from bridge.client import load_result
 from bridge.daemon.embedded import embedded_broker
 from bridge.dashboard import server, serving
+from bridge.dashboard.trend import reading, trend
+from bridge.formats import web
 from bridge.formats.html_report import to_html
-from bridge.model.result import Finding
+from bridge.model.result import Diagnosis, Finding, Spread
 from bridge.sim import Settings
 from tests.support.bench import running_bench
 from tests.support.results import made_up_layer, made_up_result
@@ -101,6 +105,10 @@ async def test_the_first_screen_of_the_kws_sweep(page, tmp_path, test_data):
     for shown in (column(page, "shown").last, page.locator(".diagnosis").last):
         await expect(shown).to_be_in_viewport(ratio=0.99)
 
+    await page.keyboard.press("3")
+    clipped = "all => all.filter(td => td.scrollWidth > td.clientWidth).map(td => td.textContent)"
+    assert await page.eval_on_selector_all("tfoot .number", clipped) == []
+
 
 async def test_names_stay_text_and_nulls_are_not_zero(page, tmp_path):
     names = ["<script>", "</script><img src=x onerror=f()>", "<!--", "constructor"]
@@ -157,3 +165,50 @@ async def test_a_timeline_without_start_times_nests_its_layers(page, tmp_path):
     ]
     caption = await page.inner_text(".pane p")
     assert "end to end" in caption and "lack of a time: 1 layer" in caption
+
+
+async def test_a_trend_s_axis_and_a_change_from_minima(page, tmp_path):
+    def result(cycles):
+        spread = {"cycles": Spread(20, 10_000, 10_700, 2)}
+        return made_up_result([made_up_layer(tag="<script>", cycles=cycles, spread=spread)])
+
+    base, new = result(10_002), result(10_600)
+    script = tmp_path / "draw.js"
+    script.write_text("""
+        const [series] = DATA.trend.series;
+        const ipc = quantitiesOf([series.points[0].total]).find(({ key }) => key === "ipc");
+        document.body.append(comparisonView(DATA.comparison, el("p")), seriesView(series, ipc));
+    """)
+    own = [files("bridge.dashboard") / "web" / f"{n}.js" for n in ("boards", "compare", "trend")]
+    data = {"comparison": compare(base, new), "trend": trend([reading(base)])}
+    await page.set_content(web.page("", [*own, script], data))
+
+    marks = page.locator(".series text[text-anchor=end]")
+    await expect(marks).to_have_text(["0.755", "0.76", "0.765", "0.77", "0.775"])
+    assert await column(page, "tag").inner_text() == "<script>"
+    for line in (".verdict", "tfoot"):
+        text = await page.inner_text(line)
+        assert "10,600" in text and "0.00%" in text and "interrupts aside" in text
+
+
+async def test_a_narrow_filtered_report(page, tmp_path):
+    counters = {f"ARM_PMU_EVENT_{n}": 1_234_567 for n in range(4)}
+    layers = [
+        made_up_layer(0, tag="DEPTHWISE_CONV_2D", counters=counters, metrics={"share": 0.25}),
+        made_up_layer(1, tag="npu", kind="delegate", metrics={"share": 0.75}),
+    ]
+    poorly = Diagnosis(layer=0, limit="not_vectorised", message="Poorly vectorised: …", evidence={})
+    await page.set_viewport_size({"width": 400, "height": 800})
+    await open_report(page, tmp_path, made_up_result(layers, diagnoses=[poorly]))
+
+    await expect(column(page, "shown").first).to_be_in_viewport(ratio=0.99)
+    assert await page.locator(".legend b").all_inner_texts() == ["75.0%", "25.0%"]
+    assert await page.inner_text(".diagnosis .badge") == "poorly vectorised"
+
+    await page.keyboard.press("3")
+    await page.get_by_label("Filter layers").fill("depth")
+    await expect(page.locator("tfoot [data-column=tag]")).to_have_text("Whole model")
+    legible = page.locator(".row .number:not(.cut)")
+    await expect(legible).to_have_text(["10,000", "40"])
+    await page.eval_on_selector(".grid", "grid => grid.scrollLeft = 30")
+    await expect(legible).to_have_text(["40", "5,000"])

@@ -88,6 +88,7 @@ function comparisonView(comparison, chooserSlot) {
                 { class: VERDICTS[total.verdict][0] },
                 `${signed(asChange, total.fraction)} ${VERDICTS[total.verdict][1]}`,
               ),
+              minimaBadge(total),
             ]
           : `${quantity.title}: one of the totals is not known.`,
         comparison.base.simulated && badge("simulated", "SIMULATED BASE"),
@@ -105,6 +106,11 @@ function comparisonView(comparison, chooserSlot) {
   draw();
   return node;
 }
+
+// Such a change is not the new value less the base.
+const minimaBadge = (change) =>
+  change?.from_minima &&
+  badge("plain", "interrupts aside", "Where one lifted a median, the fastest runs were compared");
 
 const asChange = (fraction) => `${asRatio(100 * fraction)}%`;
 const signed = (format, value) =>
@@ -132,8 +138,7 @@ function changeColumns(rows, { key, format }, total) {
     row.doubtful && badge("warning", "doubtful", "Another pairing fits about as well"),
     change(row) &&
       el("span", { class: VERDICTS[change(row).verdict][0] }, VERDICTS[change(row).verdict][1]),
-    change(row)?.from_minima &&
-      badge("plain", "minima", "An interrupt lifted a median, so the fastest runs were compared"),
+    minimaBadge(change(row)),
   ];
   const most = largest(rows.flatMap((row) => [side("base")(row), side("new")(row)])) || 1;
   const pair = (row) =>
@@ -184,7 +189,8 @@ function changeColumns(rows, { key, format }, total) {
     {
       key: "verdict",
       title: "Verdict",
-      width: 190,
+      width: 220,
+      footer: minimaBadge(total),
       value: (row) => change(row)?.verdict ?? row.relation,
       cell: (row) => el("div.label", remarks(row)),
     },

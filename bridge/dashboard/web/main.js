@@ -154,9 +154,9 @@ function stage(inputs, draw) {
 }
 
 function saveButtons(board, run) {
-  const save = (name, extension, write) => async (event) => {
+  const save = (name, extension, ask) => async (event) => {
     try {
-      const href = URL.createObjectURL(new Blob([write(await call(name, { board, run }))]));
+      const href = URL.createObjectURL(new Blob([await ask(name, { board, run })]));
       el("a", { href, download: `${run}.${extension}` }).click();
       URL.revokeObjectURL(href);
     } catch (error) {
@@ -164,8 +164,9 @@ function saveButtons(board, run) {
     }
   };
   return [
-    button("↓ Report", save("report", "html", String), "Save it as one HTML file"),
-    button("↓ JSON", save("download", "json", JSON.stringify), "Save the result"),
+    button("↓ Report", save("report", "html", call), "Save it as one HTML file"),
+    // As it came: parsing would round a large integer, such as a seed in the metadata.
+    button("↓ JSON", save("download", "json", callForText), "Save the result"),
   ];
 }
 

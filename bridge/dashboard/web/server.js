@@ -12,8 +12,10 @@ function takeToken() {
 
 const token = () => localStorage.getItem("token") ?? "";
 
+const call = async (name, question) => JSON.parse(await callForText(name, question));
+
 // Rejects with an Error that has the server's `code` and `message`.
-async function call(name, question) {
+async function callForText(name, question) {
   const request = {
     method: "POST",
     headers: { "X-Token": token() },
@@ -22,9 +24,9 @@ async function call(name, question) {
   const response = await fetch(`/call/${name}`, request).catch(() => {
     throw new Error("The dashboard does not answer. Is it still running?");
   });
+  if (response.ok) return response.text();
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw Object.assign(new Error(response.statusText), answer.error);
-  return answer;
+  throw Object.assign(new Error(response.statusText), answer.error);
 }
 
 // The server sends a frame only when asked, so none pile up while this tab sleeps. `onLost` gets a sentence.

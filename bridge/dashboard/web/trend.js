@@ -108,7 +108,7 @@ function trendChart(points, quantity, board, shown) {
     { viewBox: `0 0 ${width} ${height}` },
     levels.map((level) => [
       svg("path.level", { d: `M${left} ${y(level)}H${width - right}` }),
-      svg("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, quantity.format(level)),
+      svg("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, asMark(quantity, level)),
     ]),
     svg("polyline", { points: values.map((value, index) => `${x(index)},${y(value)}`).join(" ") }),
     points.map(mark),

@@ -63,7 +63,7 @@ function barColumns(subject, quantity) {
     diagnoses.length > 0 && {
       key: "limit",
       title: "Limit",
-      width: 140,
+      width: 146,
       value: (layer) => subject.diagnosesOf(layer)[0]?.limit,
       cell: (layer) => subject.diagnosesOf(layer).slice(0, 1).map(limitBadge),
     },

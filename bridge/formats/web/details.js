@@ -2,7 +2,11 @@
 
 function detailsPane({ result }) {
   const { board, inference, recording } = result;
-  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  // JavaScript has rounded an integer this large.
+  const about = (value) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) ? "about " : "";
+  const text = (value) =>
+    typeof value === "string" ? value : about(value) + JSON.stringify(value);
   const pairs = (object) => Object.entries(object ?? {}).map(([key, value]) => [key, text(value)]);
   const inline = (object) =>
     pairs(object)

@@ -1,6 +1,7 @@
 // A sortable table that draws only the rows in sight, so that 10,000 layers cost as little as 13.
 
 const ROW_PX = 22;
+const PADDING_PX = 8;
 const SPARE_ROWS = 8;
 const BAR_PX = { least: 80, wanted: 200 };
 
@@ -112,6 +113,21 @@ function grid({ label, columns: offered, rows, sort, isSelected, select }) {
     }
     above.style.height = `${first * ROW_PX}px`;
     below.style.height = `${(sorted.length - last) * ROW_PX}px`;
+    blurCutNumbers();
+  }
+
+  // With a digit past the edge or under the pinned columns, 522 would read as 52.
+  function blurCutNumbers() {
+    const from = node.scrollLeft + widthOf(columns.filter((each) => each.pinned));
+    const to = node.scrollLeft + node.clientWidth;
+    const isCut = [...(head.firstChild?.cells ?? [])].map(
+      ({ offsetLeft, offsetWidth }, index) =>
+        Boolean(columns[index].numeric) &&
+        (offsetLeft + PADDING_PX < from || offsetLeft + offsetWidth - PADDING_PX > to),
+    );
+    for (const row of [...lines.values(), ...foot.rows]) {
+      isCut.forEach((cut, index) => row.cells[index].classList.toggle("cut", cut));
+    }
   }
 
   const line = (row) =>

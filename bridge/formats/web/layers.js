@@ -2,7 +2,6 @@
 
 const COLOURS = 6;
 const LIMITS = {
-  not_vectorised: "not vectorised",
   data: "waiting on data",
   instruction_fetch: "waiting on fetch",
   unaligned: "unaligned",
@@ -10,11 +9,14 @@ const LIMITS = {
   overhead: "overhead",
 };
 
-const kindOf = (layer) => layer.kind ?? "operator";
-const isInTotal = (layer) => layer.depth === 0 && kindOf(layer) === "operator";
+const isInTotal = (layer) => layer.depth === 0 && layer.kind !== "span";
 const layerName = (layer) => `${layer.path} ${layer.tag}`;
-const limitBadge = ({ limit, message }) =>
-  badge(limit === "near_peak" ? "good" : "limit", LIMITS[limit], message);
+
+// A layer that is poorly vectorised must not be called not vectorised.
+function limitBadge({ limit, message }) {
+  const text = limit === "not_vectorised" ? message.split(":")[0].toLowerCase() : LIMITS[limit];
+  return badge(limit === "near_peak" ? "good" : "limit", text, message);
+}
 
 function study(result) {
   const { layers, total } = result;
@@ -95,11 +97,10 @@ function labelColumns(subject) {
     {
       key: "tag",
       title: "Layer",
-      width: Math.min(Math.max(50 + 8.5 * nameLength, 120), 270),
+      width: Math.min(Math.max(50 + 8.5 * nameLength, 120), 270, 0.36 * innerWidth),
       pinned: true,
       value: (layer) => layer.tag,
       cell: (layer) => layerLabel(subject, layer),
-      footer: "Total",
     },
     symbolLength > 0 && {
       key: "symbol",
@@ -116,7 +117,9 @@ function quantityColumn(subject, quantity) {
   const { layers, total } = subject.result;
   const most = largest([...layers, total].map(quantity.of));
   const word = largest(quantity.title.split(/(?<=[_ ])/).map((each) => each.length));
-  const letters = Math.max(quantity.format(most).length, word + 1, quantity.title.length / 2.2);
+  // Of percentages, the smallest is the longest to write.
+  const digits = quantity.format === asPercent ? 7 : quantity.format(most).length;
+  const letters = Math.max(digits, word + 1, quantity.title.length / 2.2);
   return {
     key: quantity.key,
     title: quantity.title,
@@ -131,7 +134,10 @@ function quantityColumn(subject, quantity) {
 
 function layerGrid(subject, label, columns, rows, sort) {
   const isSelected = (layer) => layer === subject.selected;
-  return grid({ label, columns, rows, sort, isSelected, select: subject.select });
+  // Under a filter, a plain "Total" would pass for the sum of the rows above it.
+  const footer = rows.length < subject.result.layers.length ? "Whole model" : "Total";
+  const footed = columns.map((each) => (each.key === "tag" ? { ...each, footer } : each));
+  return grid({ label, columns: footed, rows, sort, isSelected, select: subject.select });
 }
 
 function filterBox(placeholder, redraw) {

@@ -14,6 +14,7 @@ const asCount = decimals(0);
 const asTenths = decimals(1);
 const asRatio = decimals(2);
 const asFigure = decimals(0, 4);
+const asExact = decimals(0, 9);
 
 function asPercent(value) {
   if (value == null) return UNKNOWN;
@@ -85,6 +86,11 @@ function quantityChooser(label, quantities, redraw) {
     place.note({ metric });
     redraw();
   });
+}
+
+// A mark on an axis, with all its digits: rounded as values are, 0.755 would read as 0.76.
+function asMark({ format }, value) {
+  return format === asPercent ? `${asExact(100 * value)}%` : asExact(value);
 }
 
 // A round distance between about this many marks on an axis.

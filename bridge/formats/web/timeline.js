@@ -20,7 +20,7 @@ function timelinePane(subject) {
   function draw() {
     laid = layOut(slowest ? slowestLayers(subject.result) : layers);
     const shown = slowest
-      ? "The slowest inference."
+      ? "The slowest inference. The figures beside it are still the medians."
       : laid.measured
         ? layers.every((layer) => layer.spread == null)
           ? "One inference."
