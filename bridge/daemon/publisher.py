@@ -8,8 +8,9 @@ the outbox, and go out after every live message that was queued before they were
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Coroutine
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from msgspec import Struct, json
 from msgspec.structs import replace
@@ -45,6 +46,8 @@ class Publisher:
         self._repeats: dict[tuple[str, str], JobStatus] = {}  # that the outbox had no room for
         self._refused: set[tuple[str, str, int]] = set()  # outbox items, on this connection
         self._reported: set[str] = set()  # codes of refusals, on this connection
+        self._awaited: dict[asyncio.Task[None], tuple[str, str]] = {}  # by these jobs' outcomes
+        self._connected = False
         self._closing = False
         self._work = asyncio.Event()
         self._recount = asyncio.Event()
@@ -99,11 +102,34 @@ class Publisher:
 
         await self._store.telemetry.run(stored)
 
+    @property
+    def has_room(self) -> bool:
+        return self._live_bytes <= LIVE_BYTES // 8
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether room is lacking, but on its way."""
+        return self._connected and not self.has_room
+
     async def wait_for_room(self) -> None:
         """For a sender of bulk messages that can wait, and would rather not lose any."""
-        while self._live_bytes > LIVE_BYTES // 8:
+        while not self.has_room:
             self._progress.clear()
             await self._progress.wait()
+
+    def before_outcome(
+        self, board: str, job_id: str, sending: Coroutine[Any, Any, None]
+    ) -> asyncio.Task[None]:
+        """Runs `sending`, and keeps this job's outcome and result back until it has ended."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            del self._awaited[task]
+            self.outbox_changed()
+
+        task = asyncio.create_task(sending)
+        self._awaited[task] = board, job_id
+        task.add_done_callback(ended)
+        return task
 
     def outbox_changed(self) -> None:
         self._outbox_due = True
@@ -135,6 +161,13 @@ class Publisher:
         self._work.set()
 
     async def run(self, connection: Connection) -> None:
+        self._connected = True
+        try:
+            await self._run(connection)
+        finally:
+            self._connected = False
+
+    async def _run(self, connection: Connection) -> None:
         self._changed = dict.fromkeys(self._retained)
         self._refused.clear()
         self._reported.clear()
@@ -157,7 +190,12 @@ class Publisher:
     async def _read_outbox(self) -> list[Unpublished]:
         due, self._outbox_due = self._outbox_due, False
         waiting = await self._store.unpublished() if due else []
-        return [item for item in waiting if _key(item) not in self._refused]
+        return [
+            item
+            for item in waiting
+            if _key(item) not in self._refused
+            and (item.board, item.status.id) not in self._awaited.values()
+        ]
 
     async def _send_retained(self, connection: Connection) -> None:
         changed, self._changed = self._changed, {}

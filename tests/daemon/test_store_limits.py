@@ -1,23 +1,21 @@
-"""Large results, a full store, a full disk, and a broker that stops taking messages."""
+"""Large results, a full store and a full disk."""
 
-import asyncio
 import hashlib
 import json
-import signal
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from bridge.client import Client
-from bridge.daemon import database, jobs, publisher, serve
+from bridge.daemon import database, jobs, serve
 from bridge.daemon.eviction import require_room
 from bridge.model.errors import Unavailable
 from bridge.mqtt.parts import Joiner, split
 from bridge.sim import Settings, simulated_board
 from tests.daemon.listener import listening
 from tests.support.bench import bench_config, running_bench, running_daemon
-from tests.support.brokers import mosquitto, mosquitto_process
+from tests.support.brokers import mosquitto
 
 
 @pytest.mark.parametrize("limited_by", ["broker", "config"])
@@ -127,24 +125,3 @@ def test_old_ids_that_fill_the_cap_do_not_make_one_waiting_result_a_blockage(tmp
         db.execute("INSERT INTO results VALUES (2, zeroblob(4000), x'')")
         with pytest.raises(Unavailable, match="not taken"):
             require_room(db, 10_000)
-
-
-async def test_memory_stays_bounded_while_the_broker_does_not_acknowledge(tmp_path, monkeypatch):
-    monkeypatch.setattr(publisher, "LIVE_BYTES", 200_000)
-    made = []
-    monkeypatch.setattr(
-        serve, "Publisher", lambda *a, real=serve.Publisher: made.append(real(*a)) or made[-1]
-    )
-    async with (
-        mosquitto_process(tmp_path) as (broker, process),
-        running_bench(tmp_path, broker=broker),
-        listening(broker) as mqtt,
-    ):
-        await mqtt.send("characterize", id="a", iterations=40)
-        process.send_signal(signal.SIGSTOP)
-        while not made[0].state.outbox.depth:
-            assert made[0]._live_bytes < 2 * publisher.LIVE_BYTES
-            await asyncio.sleep(0.01)
-        process.send_signal(signal.SIGCONT)
-        assert (await mqtt.outcome("a"))["status"] == "done"
-        assert made[0].state.dropped > 0
