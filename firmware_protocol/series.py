@@ -17,6 +17,11 @@ _START = struct.Struct(
 _VARINTS = _FIELDS.index("count") - _FIELDS.index("inference")
 _WINDOW = 8  # bytes read at once: room for 32 bits at any bit offset
 
+# By the first six bits of a column: how many of them are its head, and the width of its codes.
+_HEADS = np.arange(2 << WIDTH_BITS)
+_HEAD_BITS = 1 + WIDTH_BITS * (_HEADS & 1)
+_WIDTHS = (_HEADS & 1) * (1 + (_HEADS >> 1))
+
 
 class Piece(NamedTuple):
     """The fields of messages.PIECE, for one with no places."""
@@ -96,18 +101,21 @@ def _unpack(streams: Sequence[bytes], count: int, columns: int) -> Rows:
     ends = 8 * sizes.cumsum()
     # Padded for the most that a cut stream can claim, so that reading on is harmless.
     data = b"".join(streams) + bytes(columns * (4 * count + 1) + _WINDOW)
-    windows = np.ndarray((len(data) - _WINDOW + 1,), "<i8", data, strides=(1,))
+    windows = np.ndarray((len(data) - _WINDOW + 1,), "<i8", data, strides=(1,)).copy()  # aligned
+    lengths = _HEAD_BITS + count * _WIDTHS
+    heads, starts = np.empty((2, columns, len(streams)), np.int64)
     at = ends - 8 * sizes
-    starts, widths = np.empty((2, len(streams), 1, columns), np.int64)
     for column in range(columns):
-        head = windows[at >> 3] >> (at & 7)
-        present = head & 1
-        widths[:, 0, column] = width = present * ((head >> 1 & (1 << WIDTH_BITS) - 1) + 1)
-        starts[:, 0, column] = at = at + 1 + WIDTH_BITS * present
-        at = at + count * width
+        starts[column] = at
+        heads[column] = head = windows[at >> 3] >> (at & 7) & _HEADS[-1]
+        at += lengths[head]
     if (at > ends).any():
         raise Malformed("the columns of a piece are cut")
-    places = starts + widths * np.arange(count)[:, np.newaxis]
-    codes = windows[places >> 3] >> (places & 7) & (1 << widths) - 1
-    differences: Rows = (codes >> 1 ^ -(codes & 1)).astype(np.uint32)
+    widths = _WIDTHS[heads]
+    sent = widths.nonzero()  # many columns do not change
+    widths = widths[sent][:, np.newaxis]
+    places = starts[sent][:, np.newaxis] + (1 + WIDTH_BITS) + widths * np.arange(count)
+    codes = (windows[places >> 3] >> (places & 7) & (1 << widths) - 1).astype(np.uint32)
+    differences = np.zeros((len(streams), count, columns), np.uint32)
+    differences[sent[1], :, sent[0]] = codes >> 1 ^ -(codes & 1)
     return differences

@@ -1,6 +1,6 @@
 """Which events are counted together."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from bridge.analysis.metrics import RATIOS
@@ -25,15 +25,16 @@ def plan_passes(
         return [PassPlan((), 0)]
     room = identity.counter_count
 
-    def size(group: Iterable[Event]) -> int:
-        return sum(2 if can_chain(identity) and event not in narrow else 1 for event in group)
-
-    passes: list[list[Event]] = [[] for _ in range(0, size(events), room)]
+    sizes = {event: 2 if can_chain(identity) and event not in narrow else 1 for event in events}
+    passes: list[list[Event]] = [[] for _ in range(0, sum(sizes.values()), room)]
+    free = [room] * len(passes)
 
     def place(group: list[Event]) -> bool:
-        for chosen in passes:
-            if size(chosen) + size(group) <= room:
+        size = sum(sizes[event] for event in group)
+        for number, chosen in enumerate(passes):
+            if size <= free[number]:
                 chosen.extend(group)
+                free[number] -= size
                 return True
         return False
 
@@ -43,14 +44,15 @@ def plan_passes(
         if len(group) > 1:
             place(group)
     placed = {event for chosen in passes for event in chosen}
-    for event in sorted(events, key=lambda each: -size([each])):  # narrow ones fill the gaps
+    for event in sorted(events, key=lambda each: -sizes[each]):  # narrow ones fill the gaps
         if event not in placed and not place([event]):
             passes.append([event])
+            free.append(room - sizes[event])
 
     def plan(chosen: list[Event]) -> PassPlan:
         chosen.sort(key=events.index)
         all_fit_wide = can_chain(identity) and 2 * len(chosen) <= room
-        wide = (1 << n for n, event in enumerate(chosen) if all_fit_wide or size([event]) == 2)
+        wide = (1 << n for n, event in enumerate(chosen) if all_fit_wide or sizes[event] == 2)
         return PassPlan(tuple(chosen), sum(wide))
 
     return [plan(chosen) for chosen in passes]

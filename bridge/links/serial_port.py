@@ -119,19 +119,25 @@ class _SerialLink:
 
     def write(self, data: bytes) -> None:
         if self._open and len(self._unsent) < WRITE_BACKLOG:
+            was_waiting = bool(self._unsent)
             self._unsent += data
-            self._flush()
+            if not was_waiting and not self._send():
+                self._loop.add_writer(self._descriptor, self._send_rest)
 
-    def _flush(self) -> None:
+    def _send_rest(self) -> None:
+        if self._send():
+            self._loop.remove_writer(self._descriptor)
+
+    def _send(self) -> bool:
+        """False if the port has no room for all of it."""
         try:
             while self._unsent:
                 del self._unsent[: os.write(self._descriptor, self._unsent[:_WRITE_SIZE])]
         except BlockingIOError:
-            self._loop.add_writer(self._descriptor, self._flush)
-            return
+            return False
         except OSError:
             self._unsent.clear()  # a dead port shows on the reading side
-        self._loop.remove_writer(self._descriptor)
+        return True
 
     def stop(self) -> None:
         if self._open:

@@ -1,6 +1,9 @@
 """A job's snapshots as they come in."""
 
 import time
+from functools import lru_cache
+
+import numpy as np
 
 from bridge.analysis.plan import PassPlan
 from bridge.drivers.base import Observer
@@ -22,10 +25,16 @@ def file_snapshot(
     snapshot = Snapshot(
         held.layout,
         held.rows[:, packing.START : packing.START + len(into.columns)].copy(),
-        held.rows[:, packing.OVERFLOW].copy(),
+        _shared(held.rows[:, packing.OVERFLOW].tobytes()),
         held.seen,
         held.elapsed,
         time.time() - age_s - held.elapsed / tick_hz,
     )
     into.snapshots.append(snapshot)
     observer.snapshot(into.columns, snapshot, tick_hz)
+
+
+@lru_cache(maxsize=64)
+def _shared(flags: bytes) -> packing.Rows:
+    """Most snapshots have the same flags, and a job keeps every snapshot."""
+    return np.frombuffer(flags, np.uint32)

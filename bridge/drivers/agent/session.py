@@ -20,7 +20,7 @@ _LONGEST_RETRY_S = 1.0
 _INBOX_FRAMES = 8192  # more than one read of the port can hold
 # Streamed pieces wait for this many, for any other frame or this long, to be unpacked together.
 _BATCH_FRAMES = 256
-_BATCH_S = 0.25
+_BATCH_S = 0.5
 
 
 class Heard(NamedTuple):

@@ -109,12 +109,14 @@ class Sweep:
         flags = np.concatenate([snapshot.overflow for snapshot in measured.snapshots])
         # A row whose cycles are unusable too, such as a delegate's, gains nothing from 32 bits.
         flags = flags[flags >> (packing.CYCLES - packing.START) & 1 == 0]
+        any_flags = int(np.bitwise_or.reduce(flags))
+        largest = values.max(axis=0, initial=0).tolist()
         wrapped = []
         for slot, event in enumerate(plan.events):
             column = measured.columns.index(event.name)
-            did_wrap = bool((flags >> column & 1).any())
-            fits = not did_wrap and values[:, column].max(initial=0) <= _NARROW_LIMIT
-            self._narrow[event] = self._narrow.get(event, True) and bool(fits)
+            did_wrap = any_flags >> column & 1
+            fits = not did_wrap and largest[column] <= _NARROW_LIMIT
+            self._narrow[event] = self._narrow.get(event, True) and fits
             if did_wrap and not plan.wide >> slot & 1:
                 wrapped.append(event)
         return wrapped
