@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-qemu bench-agent test test-system lint
+.PHONY: demo demo-qemu bench bench-agent test test-system lint
 
 demo: .venv/installed
 	@$(BIN)/pmu-bridge demo
@@ -11,6 +11,9 @@ demo-qemu: .venv/installed
 	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT INT TERM && \
 		$(BIN)/python examples/qemu/launch.py m55 --link "$$folder/m55" -- \
 		$(BIN)/pmu-bridge demo --port "$$folder/m55"
+
+bench: .venv/installed-dev
+	@$(BIN)/python -m benchmarks.speed $(ROWS)
 
 bench-agent: .venv/installed
 	@$(BIN)/python -m benchmarks.agent_budget
