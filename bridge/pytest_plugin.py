@@ -23,7 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--pmu-update-baselines", action="store_true", help="save results as the new baselines"
     )
     parser.addini("pmu_board", "the default for --pmu-board")
-    parser.addini("pmu_prefix", "the bridges' topic prefix", default="pmu")
+    parser.addini("pmu_prefix", "the bridges' topic prefix; by default PMU_BRIDGE_PREFIX, or pmu")
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def board(pytestconfig: pytest.Config) -> Iterator["BlockingBoard"]:
     with ExitStack() as stack:
         try:
             broker, prefix = pytestconfig.getoption("pmu_broker"), pytestconfig.getini("pmu_prefix")
-            client = BlockingClient(broker, prefix=prefix)
+            client = BlockingClient(broker, prefix=prefix or None)
             is_name = wanted and "=" not in wanted
             chosen = client.board(wanted) if is_name else client.pick(wanted, or_dead=True)
             held = stack.enter_context(chosen.held())

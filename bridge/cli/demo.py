@@ -91,7 +91,7 @@ async def _measure(port: str | None, on_progress: Callable[[JobStatus], None]) -
     name = "board" if port else "kws"
     async with (
         _bench({name: port or Settings()}) as broker,
-        Client(broker, wait_s=_START_S) as client,
+        Client(broker, prefix=options.DEFAULT_PREFIX, wait_s=_START_S) as client,
     ):
         board = client.board(name)
         if port:
@@ -118,7 +118,7 @@ async def _show_dashboard(port: str | None, browse: bool) -> None:
     boards: Mapping[str, str | Settings] = {"board": port} if port else simulated
     async with _bench(boards) as broker, serving(broker) as url:
         if not port:  # so that there is something to see, to compare and to plot
-            async with Client(broker, wait_s=_START_S) as client:
+            async with Client(broker, prefix=options.DEFAULT_PREFIX, wait_s=_START_S) as client:
                 for name in simulated:
                     for _ in range(3):
                         await client.board(name).submit(Profile(iterations=5))

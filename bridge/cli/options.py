@@ -70,7 +70,9 @@ Broker = Annotated[
         rich_help_panel=_CONNECTION,
     ),
 ]
-Prefix = Annotated[str, Option(help="The topics' prefix.", rich_help_panel=_CONNECTION)]
+Prefix = Annotated[
+    str, Option(help="The topics' prefix.", envvar="PMU_BRIDGE_PREFIX", rich_help_panel=_CONNECTION)
+]
 Port = Annotated[
     str | None,
     Option(

@@ -86,6 +86,7 @@ def _variables(held: "Board", client: "Client") -> dict[str, str]:
         "PMU_BRIDGE_BOARD": held.name,
         "PMU_BRIDGE_OWNER": held.owner or "",
         "PMU_BRIDGE_BROKER": client.broker.url,
+        "PMU_BRIDGE_PREFIX": client.prefix,
     }
 
 

@@ -14,7 +14,6 @@ from bridge.client.leases import LEASE_S
 from bridge.client.selector import Selector
 from bridge.model.commands import DEFAULT_TIMEOUT_S
 from bridge.mqtt.address import Broker
-from bridge.mqtt.topics import DEFAULT_PREFIX
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,7 +48,7 @@ class BlockingClient:
         self,
         broker: str | Broker | None = None,
         *,
-        prefix: str = DEFAULT_PREFIX,
+        prefix: str | None = None,
         wait_s: float | None = None,
         patience_s: float | None = None,
     ) -> None:

@@ -34,12 +34,14 @@ class Client:
         self,
         broker: str | Broker | None = None,
         *,
-        prefix: str = DEFAULT_PREFIX,
+        prefix: str | None = None,
         wait_s: float | None = None,
         patience_s: float | None = None,
     ) -> None:
         if not isinstance(broker, Broker):
             broker = Broker.from_environment(broker)
+        if prefix is None:
+            prefix = os.environ.get("PMU_BRIDGE_PREFIX") or DEFAULT_PREFIX
         self._settings = Settings(
             broker, check_prefix(prefix), wait_s or WAIT_S, patience_s or PATIENCE_S
         )
@@ -65,6 +67,10 @@ class Client:
     @property
     def broker(self) -> Broker:
         return self._settings.broker
+
+    @property
+    def prefix(self) -> str:
+        return self._settings.prefix
 
     def board(self, name: str, owner: str | None = None) -> Board:
         """NAME or BRIDGE/NAME. Nothing is looked up until a command is sent.

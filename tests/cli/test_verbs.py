@@ -10,7 +10,7 @@ import pytest
 
 from bridge import __version__
 from bridge.cli import main
-from bridge.client import Client, JobError, load_result, save_result
+from bridge.client import Client, JobError, UsageError, load_result, save_result
 from bridge.sim import Faults, Settings, simulated_board
 from tests.support.bench import running_bench
 from tests.support.results import made_up_result
@@ -85,10 +85,18 @@ async def test_a_session_at_the_bench(run, tmp_path, monkeypatch):
         await asyncio.to_thread(session)
 
 
+def test_the_prefix_comes_from_the_environment(run, monkeypatch):
+    monkeypatch.setenv("PMU_BRIDGE_PREFIX", "lab/#")
+    assert run("boards --json", 2)["error"]["code"] == "bad_prefix"
+    with pytest.raises(UsageError, match="lab/#"):
+        Client()
+
+
 async def test_a_port_needs_no_broker(run, tmp_path):
     async with simulated_board(tmp_path / "m4", Settings(chip="apollo4p")):
         shown = await asyncio.to_thread(run, "characterize --port ./m4 -n 2")
     assert "daccess" in shown
+    assert "medians of 2 inferences," in shown
     assert max(map(len, shown.splitlines())) <= 100
 
 

@@ -95,6 +95,7 @@ async def test_a_shell_stops_without_a_hold_and_never_waits_for_itself(
         for pair in exported.split()[1:]:
             monkeypatch.setenv(*pair.split("="))
         assert os.environ["PMU_BRIDGE_BROKER"] == rig.config.broker.url
+        assert os.environ["PMU_BRIDGE_PREFIX"] == rig.config.prefix
         assert await verb("acquire", "kws", "--timeout=2") == exported
         row = next(line for line in (await verb("boards")).splitlines() if "bench/kws" in line)
         assert {"ci", "rack=a"} <= set(row.split())
