@@ -100,18 +100,21 @@ def _board_facts(board: ResultBoard) -> str:
 
 
 def _job_facts(result: Result) -> str:
-    inferences = sum(each.iterations for each in result.passes)
     when = f"{result.duration_ms / 1000:,.1f} s, started {result.started}"
     if result.command == "tensors":
         size = counted(sum(len(each.data) for each in result.tensors), "byte")
         return f"{counted(len(result.tensors), 'tensor')} of one inference, {size}, {when}"
     if result.layers and all(layer.spread is None for layer in result.layers):
         return f"{counted(len(measured_counters(result)), 'counter')}, one value each, no spread"
-    return (
-        f"{counted(len(measured_counters(result)), 'counter')}, "
-        f"medians of {counted(inferences, 'inference')} "
-        f"in {counted(len(result.passes), 'pass', 'passes')}, {when}"
-    )
+    return f"{counted(len(measured_counters(result)), 'counter')}, {_sampling(result)}, {when}"
+
+
+def _sampling(result: Result) -> str:
+    """Per pass, since that is how many samples a counter has."""
+    iterations = [each.iterations for each in result.passes] or [0]
+    fewest, most = min(iterations), max(iterations)
+    span = f"{fewest:,} to " * (fewest < most) + counted(most, "inference")
+    return f"medians of {span}" + f" in each of {len(iterations)} passes" * (len(iterations) > 1)
 
 
 def _inference_facts(inference: Inference | None) -> str:

@@ -66,12 +66,19 @@ const nothingToDraw = ({ result }) => ({
   ),
 });
 
+// Per pass, since that is how many samples a counter has.
+function sampling(passes) {
+  const iterations = passes.map((each) => each.iterations);
+  const [fewest, most] = [Math.min(...iterations), Math.max(...iterations)];
+  const span = (fewest < most ? `${fewest} to ` : "") + counted(most, "inference");
+  return `medians of ${span}` + (passes.length > 1 ? ` in each of ${passes.length} passes` : "");
+}
+
 function heading(result) {
   const { board, layers, passes } = result;
-  const inferences = passes.reduce((sum, each) => sum + each.iterations, 0);
   const method = layers.every((layer) => layer.spread == null)
     ? "one value each, no spread"
-    : `medians of ${counted(inferences, "inference")} in ${counted(passes.length, "pass", "passes")}`;
+    : sampling(passes);
   const line = (...parts) => {
     const text = parts.filter(Boolean).join(" · ");
     return el("p.dim.clip", { title: text }, text);
