@@ -164,7 +164,7 @@ def _impossible(table: Table, conflicts: Sequence[Contradiction]) -> Iterator[Fi
             number(table.columns[name].median[at]) for name in (conflict.part, conflict.whole)
         )
         path = table.tree.nodes[at].path
-        return f"layer {path} has {part} {conflict.part} with only {whole} {conflict.whole}"
+        return f"layer {path} has {part:,} {conflict.part} with only {whole:,} {conflict.whole}"
 
     if conflicts:
         yield _warning(
