@@ -71,9 +71,11 @@ def _how_to_warm_up(identity: Identity) -> str:
     return "This firmware reports no later one. For steady figures, add the pmu-bridge agent."
 
 
-def _warning(code: str, message: str, layers: Mask | None = None) -> Finding:
+def _warning(
+    code: str, message: str, layers: Mask | None = None, counters: Sequence[str] = ()
+) -> Finding:
     indexes = [] if layers is None else np.flatnonzero(layers).tolist()
-    return Finding(code, "warning", message, indexes)
+    return Finding(code, "warning", message, indexes, list(counters))
 
 
 def _some(names: Sequence[str], separator: str = ", ") -> str:
@@ -173,6 +175,7 @@ def _impossible(table: Table, conflicts: Sequence[Contradiction]) -> Iterator[Fi
             "No metric uses them. Measure these events together in one pass, and check that "
             "nothing else programs the counters.",
             np.logical_or.reduce([each.layers for each in conflicts]),
+            sorted({name for each in conflicts for name in each.suspects}),
         )
 
 

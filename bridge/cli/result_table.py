@@ -170,7 +170,11 @@ def _counter_tables(result: Result, names: Sequence[str], width: int) -> list[li
     rows = _rows(result)
     if all(row.elapsed_us is None and row.cycles is None for row in rows):
         names = [name for name in names if name != "ticks"]  # they stand beside the layers
-    columns = [_numbers(_title(name), [row.counters.get(name) for row in rows]) for name in names]
+    doubted = {name for finding in result.findings for name in finding.counters}
+    columns = [
+        _numbers(_title(name) + "?" * (name in doubted), [row.counters.get(name) for row in rows])
+        for name in names
+    ]
     labels = _labels(result, width - max((each.width for each in columns), default=0) - GAP)
     pages: list[list[Column]] = []
     for column in columns:

@@ -17,6 +17,7 @@ class Finding(msgspec.Struct, frozen=True):
     level: Literal["warning", "error"]
     message: str
     layers: list[int] = []  # indexes into the result's layers
+    counters: list[str] = []  # those that are shown, but not to be trusted
 
 
 class Spread(msgspec.Struct, frozen=True):

@@ -137,4 +137,5 @@ def test_ambiqs_captures(test_data, name, board, expected):
     assert ("ipc" if board is M55 else "icache_miss_rate") in result.total.metrics
     if expected:
         assert result.findings[0].message.count("with only") == 1
+        assert "ARM_PMU_BR_MIS_PRED_RETIRED" in result.findings[0].counters
         assert "385,353 ARM_PMU_BR_MIS_PRED_RETIRED" in result.findings[0].message

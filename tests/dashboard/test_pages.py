@@ -108,6 +108,7 @@ async def test_the_first_screen_of_the_kws_sweep(page, tmp_path, test_data):
     await page.keyboard.press("3")
     clipped = "all => all.filter(td => td.scrollWidth > td.clientWidth).map(td => td.textContent)"
     assert await page.eval_on_selector_all("tfoot .number", clipped) == []
+    await expect(page.get_by_role("button", name="BR_MIS_PRED_RETIRED?")).to_be_attached()
 
 
 async def test_names_stay_text_and_nulls_are_not_zero(page, tmp_path):

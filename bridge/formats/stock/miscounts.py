@@ -26,6 +26,7 @@ _CHAIN = Finding(
     "This image sweeps ARM_PMU_CHAIN, and in Ambiq's published sweep that pass repeats the one "
     "before it. Distrust L1D_CACHE_ALLOCATE, BR_RETIRED and BR_MIS_PRED_RETIRED, or build the "
     "image with neuralSPOT v1.3.0 or later.",
+    counters=["ARM_PMU_L1D_CACHE_ALLOCATE", "ARM_PMU_BR_RETIRED", "ARM_PMU_BR_MIS_PRED_RETIRED"],
 )
 
 

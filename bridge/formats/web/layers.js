@@ -35,7 +35,7 @@ function study(result) {
   const flagged = result.findings.flatMap((finding) => finding.layers.map((i) => [i, finding]));
   const findings = groupBy(flagged, ([index]) => index);
   const diagnoses = groupBy(result.diagnoses, (each) => each.layer);
-  const quantities = quantitiesOf([...layers, total]);
+  const quantities = quantitiesOf([...layers, total], result.findings);
   // Cycles go missing in the very layers that take longest, so then time comes first.
   const isFirst = ({ key }) => total.cycles == null && key === "elapsed_us";
   quantities.sort((a, b) => isFirst(b) - isFirst(a));

@@ -48,7 +48,7 @@ const METRICS = {
 };
 
 // Every quantity that one of these layers or totals has, the most telling first.
-function quantitiesOf(rows) {
+function quantitiesOf(rows, findings = []) {
   const field = (key, title, format, help) => ({ key, title, format, help, of: (row) => row[key] });
   const fractional = rows.some((row) => row.elapsed_us % 1);
   const metrics = Object.entries(METRICS).map(([key, [title, format, help]]) => ({
@@ -59,11 +59,14 @@ function quantitiesOf(rows) {
     of: (row) => own(row.metrics, key),
   }));
   const events = new Set(rows.flatMap((row) => Object.keys(row.counters)));
+  const doubts = new Map(
+    findings.flatMap(({ counters = [], message }) => counters.map((key) => [key, message])),
+  );
   const counters = [...events].map((key) => ({
     key,
-    title: shortName(key),
+    title: shortName(key) + (doubts.has(key) ? "?" : ""),
     format: asCount,
-    help: own(DATA.events, key),
+    help: doubts.get(key) ?? own(DATA.events, key),
     of: (row) => own(row.counters, key),
     isCounter: true,
   }));
