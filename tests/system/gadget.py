@@ -47,8 +47,10 @@ class Gadget:
     @property
     def tty(self):
         """The host's end of the CDC link, or None."""
-        found = Path("/sys/bus/usb/devices", self.usb_path).glob("*:1.0/tty/*")
-        return next((f"/dev/{each.name}" for each in found), None)
+        folder = Path(f"/sys/bus/usb/devices/{self.usb_path}:1.0/tty")
+        with suppress(OSError):  # unplugged
+            return next((f"/dev/{each.name}" for each in folder.iterdir()), None)
+        return None
 
     @property
     def port(self):
