@@ -18,6 +18,8 @@ MAX_FRAME = 4096
 MAX_LINE = 16 * 1024
 _MAX_ESCAPED = 2 * MAX_FRAME
 
+# The usual case, which needs none of the decoder's state.
+_WHOLE_FRAME = re.compile(b"\xc0?([\x80-\xbf][^\xc0]{0,%d})\xc0" % (_MAX_ESCAPED - 1))
 _LINE_END = re.compile(b"[\n\xc0]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]")
 
@@ -59,6 +61,10 @@ class Decoder:
         received: list[Received] = []
         at = 0
         while at < len(data):
+            if not self._size and (whole := _WHOLE_FRAME.match(data, at)):
+                received.append(_frame(whole[1]))
+                at = whole.end()
+                continue
             if not self._size:
                 self._in_frame = BOARD_TYPES.start <= data[at] < HOST_TYPES.stop
             end = self._find_end(data, at)

@@ -22,7 +22,7 @@ _LONGEST_HEADER = 4 + 1 + 5 * 5 + 2
 Rows = NDArray[np.uint32]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes four times as long to make
 class Held:
     """One inference as the board holds it."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -11,7 +11,7 @@ from msgspec import UNSET
 from numpy.typing import NDArray
 
 from bridge.analysis.inference import is_timed
-from bridge.analysis.screening import screen
+from bridge.analysis.screening import Readings, screen
 from bridge.analysis.tree import Walker
 from bridge.model.samples import CYCLES, ELAPSED, START, Snapshot
 from firmware_protocol.layers import Kind, Layout
@@ -30,11 +30,8 @@ def event_records(
     """Objects for msgspec to encode. A value that is dead, or may have wrapped, is None."""
     sizes = [len(snapshot.layout) for snapshot in snapshots]
     nothing = np.full(sum(sizes), np.nan)
-    values = {
-        name: np.where(unusable, np.nan, readings.values) if unusable.any() else readings.values
-        for name, readings in screen(columns, snapshots, tick_hz, clock_hz).items()
-        for unusable in [readings.wrapped | readings.dead]
-    }
+    screened = screen(columns, snapshots, tick_hz, clock_hz)
+    values = {name: _usable(readings) for name, readings in screened.items()}
 
     def in_us(ticks: NDArray[Any] | None) -> NDArray[Any]:
         return nothing if ticks is None or not tick_hz else np.round(ticks * (1e6 / tick_hz), 3)
@@ -45,7 +42,7 @@ def event_records(
     starts = in_us(values.pop(START, None))
     began = for_each_row([snapshot.began for snapshot in snapshots])
     fields = {
-        "time": _plain(np.round(began + np.nan_to_num(starts) / 1e6, 6)),
+        "time": _plain(np.round(began + np.fmax(starts, 0) / 1e6, 6)),
         **_place_fields(snapshots),
         "start_us": _plain(starts),
         "elapsed_us": _plain(in_us(values.pop(ELAPSED, None))),
@@ -68,15 +65,23 @@ def layer_events(
     return list(msgspec.to_builtins(event_records(columns, [snapshot], tick_hz, clock_hz)))
 
 
+def _usable(readings: Readings) -> NDArray[Any]:
+    unusable = readings.wrapped | readings.dead
+    values: NDArray[Any] = readings.values
+    return np.where(unusable, np.nan, values) if np.count_nonzero(unusable) else values
+
+
 def _plain(values: NDArray[Any]) -> list[Any]:
     """Whole numbers as ints, and NaN as None."""
     if values.dtype.kind != "f":
-        return list(values.tolist())
+        return cast(list[Any], values.tolist())
     missing = np.isnan(values)
-    filled = np.where(missing, 0, values)
-    whole = filled.astype(np.int64)
-    numbers = whole if (whole == filled).all() else filled
-    return list((np.where(missing, None, numbers) if missing.any() else numbers).tolist())  # type: ignore[call-overload]
+    if np.count_nonzero(missing):
+        numbers = np.array(_plain(np.where(missing, 0, values)), object)
+        numbers[missing] = None
+        return _plain(numbers)
+    whole = values.astype(np.int64)
+    return cast(list[Any], (values if np.count_nonzero(whole != values) else whole).tolist())
 
 
 def _place_fields(snapshots: Sequence[Snapshot]) -> dict[str, list[Any]]:

@@ -206,16 +206,25 @@ class Publisher:
     async def _send_live(self, connection: Connection) -> None:
         # Only those queued so far, or a busy board would hold up every outcome.
         remaining = len(self._live)
-        while remaining:
-            batch = [self._live.popleft() for _ in range(min(remaining, IN_FLIGHT))]
-            remaining -= len(batch)
-            self._live_bytes -= sum(map(_cost, batch))
-            self._progress.set()
-            lost = len(batch)
-            try:
-                lost = await self._publish_all(connection, batch)
-            finally:
-                self._count_drops(lost)
+
+        async def keep_one_in_flight() -> None:
+            nonlocal remaining
+            while remaining:
+                remaining -= 1
+                message = self._live.popleft()
+                self._live_bytes -= _cost(message)
+                if self.has_room:
+                    self._progress.set()
+                lost = True
+                try:
+                    lost = await self._publish(connection, message) is not None
+                finally:
+                    self._count_drops(lost)
+
+        try:
+            await asyncio.gather(*(keep_one_in_flight() for _ in range(min(remaining, IN_FLIGHT))))
+        finally:
+            remaining = 0  # after one has failed, the others must take no more
 
     async def _deliver(
         self, connection: Connection, board: str, status: JobStatus

@@ -36,13 +36,16 @@ class _Samples(msgspec.Struct):
 
 
 def pack_samples(samples: Samples) -> bytes:
+    # Snapshots share their layouts, which are slow to hash.
+    shared = {id(one.layout): one.layout for each in samples.passes for one in each.snapshots}
     layouts: dict[Layout, int] = {}
+    numbers = {key: layouts.setdefault(layout, len(layouts)) for key, layout in shared.items()}
 
     def pack(snapshot: Snapshot) -> _Snapshot:
         return _Snapshot(
-            layouts.setdefault(snapshot.layout, len(layouts)),
+            numbers[id(snapshot.layout)],
             _words(snapshot.values),
-            snapshot.overflow.astype(_WORD).tobytes(),
+            _words(snapshot.overflow),
             snapshot.seen,
             snapshot.elapsed,
             snapshot.began,
@@ -57,7 +60,7 @@ def pack_samples(samples: Samples) -> bytes:
 
 def _words(values: NDArray[Any]) -> bytes:
     """A gap is NaN, and is also flagged as unusable, which is what survives here."""
-    return (np.nan_to_num(values) if values.dtype.kind == "f" else values).astype(_WORD).tobytes()
+    return (values if values.dtype == _WORD else np.nan_to_num(values).astype(_WORD)).tobytes()
 
 
 def unpack_samples(blob: bytes) -> Samples:

@@ -175,7 +175,7 @@ class Runner:
                     self._longest_gap_s = max(self._longest_gap_s or 0, heard_at - busy_since)
                 busy_since = heard_at
             quiet_s = self._quiet_s()
-            if message is messages.PIECE and not disturbed and series.add(fields):
+            if message is messages.PIECE and count > 1 and not disturbed and series.add(fields):
                 arrivals.append(heard_at)
                 continue
             take_series()
