@@ -24,6 +24,7 @@ BATCH_DELAY_S = 0.1
 CATCH_UP_S = 10.0  # the longest that a slow broker can keep a result back
 _CONVERTED_AT_ONCE = 4096
 PROGRESS_INTERVAL_S = 0.1
+_CROWDED_PROGRESS_INTERVAL_S = 3.0
 
 
 class _Portion(NamedTuple):
@@ -52,6 +53,10 @@ class EventStream:
         self._inference = 0
         self._sequence = 0
         self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._backlog)
 
     def add(self, columns: tuple[str, ...], snapshot: Snapshot, tick_hz: int) -> None:
         if columns != self._newest.columns:
@@ -118,7 +123,10 @@ class Reporter(Observer):
     def progress(self, progress: Progress) -> None:
         self._ticket.status = replace(self._ticket.status, progress=progress)
         if time.monotonic() >= self._next_progress:
-            self._next_progress = time.monotonic() + PROGRESS_INTERVAL_S
+            pause_s = (
+                _CROWDED_PROGRESS_INTERVAL_S if self._events.is_behind else PROGRESS_INTERVAL_S
+            )
+            self._next_progress = time.monotonic() + pause_s
             self._queue.announce(self._ticket)
 
     def snapshot(self, columns: tuple[str, ...], snapshot: Snapshot, tick_hz: int) -> None:
