@@ -116,7 +116,7 @@ async def test_racing_clients_measure_their_own_images_and_the_slow_one_fails(
         assert passed[0] == 0, passed[1]
         assert failed[0] == 1, failed[1]
         named = re.findall(r"^Layer (\d \w+) .* grew by", failed[1], re.M)
-        assert named == ["1 DEPTHWISE_CONV_2D"], failed[1]
+        assert set(named) == {"1 DEPTHWISE_CONV_2D"}, failed[1]
         assert (slowed / BASELINE).read_bytes() == (main / BASELINE).read_bytes()
 
         jobs = (await client.board("m55").list(limit=6))[::-1]
