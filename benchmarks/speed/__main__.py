@@ -7,6 +7,7 @@ import sys
 
 from benchmarks.speed.rows import ROWS
 from benchmarks.speed.workload import capture
+from bridge.model.errors import BridgeError
 
 _PACKAGES = {"gcc": "gcc", "mosquitto": "mosquitto", "mosquitto_sub": "mosquitto-clients"}
 
@@ -39,7 +40,10 @@ def main() -> int:
         parser.error(f"there is no {path}. Correct PMU_BRIDGE_TEST_DATA, or unset it.")
     counts = "Ambiq's KWS sweep" if path else "the simulator's, as PMU_BRIDGE_TEST_DATA is not set"
     print(f"No silicon: the C agent runs on this machine. The counts are {counts}.\n")
-    return int(not asyncio.run(measure(rows)))
+    try:
+        return int(not asyncio.run(measure(rows)))
+    except BridgeError as error:
+        sys.exit(f"No figure, because a job failed. {error}")
 
 
 if __name__ == "__main__":
