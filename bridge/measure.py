@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
@@ -28,6 +29,8 @@ from bridge.model.status import Progress, Stage, timestamp
 # Someone is watching, and the likeliest cause of silence is a wrong port or firmware.
 _DIRECT_PATIENCE_S = 8.0
 _RESULT_LOG_LINES = 100
+# More threads would only fight for the interpreter, each with a job's arrays in memory.
+_ANALYST = ThreadPoolExecutor(1, "analysis")
 
 
 class Measured(NamedTuple):
@@ -88,8 +91,8 @@ async def measure(
         message = f"{samples.telemetry_left_out} more reports and log lines are not in the result."
         recorder.log("warning", message)
     observer.stage("post_processing")
-    result, samples = await asyncio.to_thread(
-        conclude, samples, board.identity, board.known, occasion
+    result, samples = await asyncio.get_running_loop().run_in_executor(
+        _ANALYST, conclude, samples, board.identity, board.known, occasion
     )
     return Measurement(replace(result, log=[*result.log, *recorder.kept]), samples)
 

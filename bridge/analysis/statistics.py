@@ -1,5 +1,6 @@
 """Exact order statistics of many groups at once."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from bridge.model.result import Number
 Floats = NDArray[np.float64]
 
 _VALUE_BITS = 34  # room for twice the distance between two 32-bit values
+_VALUES_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,29 @@ def summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
         mad=middle(_sort_in_groups(groups, doubled_distance)) / 2,
         iqr=ranked(ordered, n - 1 - n // 4) - ranked(ordered, n // 4),
     )
+
+
+def summarise_each(
+    series: Iterable[tuple[NDArray[Any], NDArray[Any]]], size: int
+) -> Iterator[Summary]:
+    """`summarise` for each pair of groups and values. Short ones share the cost of one call."""
+    groups: list[NDArray[Any]] = []
+    values: list[NDArray[Any]] = []
+
+    def finish() -> list[Summary]:
+        joined = summarise(np.concatenate(groups), np.concatenate(values), size * len(groups))
+        fields = [getattr(joined, name).reshape(len(groups), size) for name in Summary.__slots__]
+        groups.clear()
+        values.clear()
+        return list(map(Summary, *fields))
+
+    for its_groups, its_values in series:
+        groups.append(its_groups + size * len(groups))
+        values.append(its_values)
+        if sum(map(len, values)) >= _VALUES_AT_ONCE:
+            yield from finish()
+    if groups:
+        yield from finish()
 
 
 def _sort_in_groups(groups: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.analysis.screening import Mask, Readings, screen
-from bridge.analysis.statistics import Floats, Summary, summarise
+from bridge.analysis.statistics import Floats, Summary, summarise_each
 from bridge.analysis.tree import Tree, build_tree
 from bridge.model.board import Identity
 from bridge.model.samples import CYCLES, ELAPSED, START, TICKS, Samples
@@ -71,13 +71,16 @@ def tabulate(samples: Samples, identity: Identity) -> Table:
     steady = bool((runs[top] == len(tree.indexes)).all())
     # heliaPROFILER reports an event from the first preset that has it, and our medians equal its.
     pools = identity.protocol != "console"
+    used = {name: each if pools else _first_readings(each, size) for name, each in parts.items()}
+    summaries = summarise_each(map(_joined, used.values()), size)
     columns = {
-        name: _pool(its_parts if pools else _first_readings(its_parts, size), top, steady)
-        for name, its_parts in parts.items()
+        name: _pool(its_parts, summary, top, steady)
+        for (name, its_parts), summary in zip(used.items(), summaries, strict=True)
     }
     clocks = [name for name in (CYCLES, ELAPSED, TICKS) if name in columns]
     clock = min(clocks, key=lambda name: np.isnan(columns[name].median[top]).sum(), default=None)
-    by_pass = [summarise(p.layers, p.readings.values, size) for p in parts[clock]] if clock else []
+    timed = parts[clock] if clock else []
+    by_pass = list(summarise_each(((part.layers, part.readings.values) for part in timed), size))
     return Table(tree, len(tree.indexes), runs, columns, clock, by_pass)
 
 
@@ -104,20 +107,24 @@ def _first_readings(parts: list[_Part], size: int) -> list[_Part]:
     return kept
 
 
-def _pool(parts: list[_Part], top: Mask, steady: bool) -> Column:
+def _joined(parts: list[_Part]) -> tuple[NDArray[np.int32], NDArray[Any]]:
     layers = np.concatenate([part.layers for part in parts])
-    values = np.concatenate([part.readings.values for part in parts])
-    wrapped, dead = np.zeros_like(top), np.zeros_like(top)
+    return layers, np.concatenate([part.readings.values for part in parts])
+
+
+def _pool(parts: list[_Part], summary: Summary, top: Mask, steady: bool) -> Column:
+    wrapped, dead = np.zeros((2, len(top)), np.bool_)
     for part in parts:
         wrapped[part.layers[part.readings.wrapped]] = True
         dead[part.layers[part.readings.dead]] = True
-    summary = summarise(layers, values, len(top))
-    median = np.where(wrapped | dead, np.nan, summary.median)
-    if not top[layers].any() or (wrapped | dead)[top].any():
+    unusable = wrapped | dead
+    median = np.where(unusable, np.nan, summary.median)
+    if not any(top[part.layers].any() for part in parts) or unusable[top].any():
         total = np.nan
     elif steady:
         total = float(median[top].sum())
     else:
+        layers, values = _joined(parts)
         total = _median_inference(values, top[layers], [n for part in parts for n in part.sizes])
     passes = frozenset(part.pass_number for part in parts)
     return Column(summary, median, wrapped, dead, passes, total)
