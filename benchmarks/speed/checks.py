@@ -29,6 +29,7 @@ class Witness:
         self.result = result
         self._batches = self._events = 0
         self._rows: dict[str, list[NDArray[Any]]] = defaultdict(list)  # by event name
+        self._all_rows: list[NDArray[Any]] = []
         self._first_row = first_row
         self._start: int | None = None  # the row of the first measured inference
 
@@ -50,6 +51,7 @@ class Witness:
         require((abs(values[:, 1] - true[:, 0] * 1e6 / CLOCK_HZ) < 1).all(), "a time is wrong")
         for name in names:
             self._rows[name].append(rows[layers == 0])
+        self._all_rows.append(rows[layers == 0])
         self._batches += 1
         self._events += len(values)
 
@@ -69,6 +71,8 @@ class Witness:
         for name, values in samples.items():
             medians = [layer.counters[name] for layer in result.layers]
             require(medians == np.median(values, axis=0).tolist(), f"a median of {name} is wrong")
+        cycles = np.median(counts[np.concatenate(self._all_rows), :, CYCLES], axis=0).tolist()
+        require([layer.cycles for layer in result.layers] == cycles, "a median of cycles is wrong")
         return samples
 
     def _find_start(self, cycles: NDArray[Any]) -> int:
