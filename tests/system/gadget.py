@@ -17,7 +17,7 @@ SERIAL = "123457"  # the same on every board
 _RAW_DATA = b"\x00\x02"
 _SET_LINE_STATE = (0x21, 0x22)
 _EVENT = struct.Struct("<BBHHHB3x")  # a setup packet, then the kind of event
-_DISABLE, _SETUP = 3, 4
+_BIND, _UNBIND, _ENABLE, _DISABLE, _SETUP = range(5)
 
 
 class Gadget:
@@ -102,9 +102,10 @@ class Gadget:
         while select.select([self._control], [], []):
             with suppress(OSError):
                 *request, value, _, _, kind = _EVENT.unpack(os.read(self._control, _EVENT.size))
-                if kind == _DISABLE:  # by an unplug or a bus reset
+                # An unplug or a bus reset. The kernel keeps only the last of these events.
+                if kind in (_BIND, _UNBIND, _ENABLE, _DISABLE):
                     self.may_send = False
-                    self.reboots += 1
+                    self.reboots += kind == _ENABLE
                     self._inbox.put(None)
                 elif kind == _SETUP:
                     if tuple(request) == _SET_LINE_STATE:
