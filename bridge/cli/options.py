@@ -11,6 +11,7 @@ from bridge.cli.output import print_json, say
 from bridge.formats.event_lists import expand_profiles, is_profile
 from bridge.model.board import Protocol
 from bridge.model.errors import UsageError
+from bridge.mqtt.topics import DEFAULT_PREFIX as DEFAULT_PREFIX
 
 if TYPE_CHECKING:
     from bridge.client import Client
@@ -122,7 +123,6 @@ Build = Annotated[
     ),
 ]
 
-DEFAULT_PREFIX = "pmu"
 DEFAULT_BAUD = 115_200
 
 
