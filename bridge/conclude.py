@@ -67,6 +67,7 @@ def conclude(
             firmware=identity.firmware,
             model=identity.model,
             simulated=identity.simulated,
+            emulated=identity.emulated,
             properties=identity.properties,
             settings=identity.settings,
         ),

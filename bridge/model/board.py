@@ -16,9 +16,11 @@ class Identity(msgspec.Struct, kw_only=True, frozen=True):
     clock_hz: int | None
     firmware: str | None  # the build id, in hex
     model: str | None
-    simulated: bool
+    simulated: bool  # not hardware
+    emulated: bool = False  # real code runs, so counts are true, but there is no time or cycle
     counter_kind: CounterKind
     counter_count: int  # 0 where the hardware has the registers but counts nothing
+    events: tuple[str, ...] | None = None  # those that it counts; None for all of its kind
     capacity: int  # layer events per snapshot
     protocol: str
     protocol_version: int

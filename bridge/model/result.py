@@ -37,6 +37,13 @@ class Total(msgspec.Struct, kw_only=True, frozen=True):
     metrics: dict[str, float]
 
 
+class Function(msgspec.Struct, frozen=True):
+    """A function that ran inside a layer, and its own instructions in one inference."""
+
+    name: str
+    instructions: int
+
+
 class Layer(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     """Medians over every inference in which the layer ran. Fields with a default may be absent."""
 
@@ -64,6 +71,7 @@ class Layer(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     stride_w: int | None = None
     dilation_h: int | None = None
     dilation_w: int | None = None
+    functions: list[Function] = []  # the costliest first; only an emulator knows them
 
 
 class Inference(msgspec.Struct, kw_only=True, frozen=True):
@@ -131,7 +139,8 @@ class ResultBoard(msgspec.Struct, kw_only=True, frozen=True):
     clock_hz: int | None
     firmware: str | None
     model: str | None
-    simulated: bool
+    simulated: bool  # not hardware
+    emulated: bool = False  # real code ran, so counts are true, but there is no time or cycle
     properties: dict[str, str] = {}
     settings: list[Setting] = []
 

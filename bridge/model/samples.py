@@ -16,6 +16,7 @@ START = "start"  # ticks since the inference began
 ELAPSED = "elapsed"  # ticks
 CYCLES = "cycles"
 TICKS = "ticks"  # plain TFLM's durations: a counter, as it does not say how long a tick is
+INSTRUCTIONS = "ARM_PMU_INST_RETIRED"  # the measure of cost where there is no time or cycle
 MOD_256 = "_mod256"  # ends the name of a counter of which only the low 8 bits are known
 
 
