@@ -68,6 +68,7 @@ def _check(
     request: pytest.FixtureRequest, result: "Result", gates: Sequence[str], name: str
 ) -> str | None:
     from bridge.analysis.comparison import compare
+    from bridge.analysis.cost import by_instructions
     from bridge.formats.comparison_markdown import to_markdown
     from bridge.formats.result_json import load_result, save_result
     from bridge.model.errors import BridgeError
@@ -75,7 +76,8 @@ def _check(
     test = request.node.nodeid.partition("::")[2]
     stem = re.sub(r"[^\w.-]+", "-", f"{request.path.stem}.{test} {name}").strip("-")
     path = request.path.parent / "baselines" / f"{stem}.json"
-    gates = gates or ["cycles=2%" if result.total.cycles else "time=2%"]
+    duration = "cycles" if result.total.cycles else "time"
+    gates = gates or ["instructions=2%" if by_instructions(result) else f"{duration}=2%"]
     try:
         if request.config.getoption("pmu_update_baselines"):
             compare(result, result, gates)  # refuses what could never be a baseline

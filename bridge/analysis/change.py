@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bridge.analysis.cost import value_of
 from bridge.model.comparison import CYCLES, TIME, Change, Verdict
 from bridge.model.result import Layer, Number, Spread, Total
 
@@ -19,6 +20,7 @@ _MEDIAN_ERROR = 1.2533  # of the median, in standard errors of the mean
 class Scale(NamedTuple):
     quantity: str
     per_cycle: float  # how much of it a cycle is; 1 for a counter
+    exact: bool = False  # an emulator counted both sides, so the least change is one
 
 
 class _Reading(NamedTuple):
@@ -39,12 +41,6 @@ class _Reading(NamedTuple):
             return 0.0
         sigma = max(_MAD_TO_SIGMA * self.mad, self.lift / math.sqrt(math.log(self.n)))
         return _MEDIAN_ERROR * sigma / math.sqrt(self.n)
-
-
-def value_of(source: Layer | Total, quantity: str) -> Number | None:
-    if quantity == CYCLES:
-        return source.cycles
-    return source.elapsed_us if quantity == TIME else source.counters.get(quantity)
 
 
 def layer_change(base: Sequence[Layer], new: Sequence[Layer], scale: Scale) -> Change | None:
@@ -121,7 +117,8 @@ def _judged(
 ) -> Change:
     delta = round(delta, 6)
     verdict: Verdict = "more" if delta > 0 else "less"
-    if abs(delta) < max(MINIMUM_FRACTION * base, MINIMUM_CYCLES * scale.per_cycle):
+    least = 0 if scale.exact else max(MINIMUM_FRACTION * base, MINIMUM_CYCLES * scale.per_cycle)
+    if not delta or abs(delta) < least:
         verdict = "same"
     elif abs(delta) <= noise:
         verdict = "noise"

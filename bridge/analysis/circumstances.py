@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bridge.analysis.origin import origin
 from bridge.model.comparison import Note
 from bridge.model.result import Result
 
@@ -10,37 +11,38 @@ _DISTORTING = ("cold", "debug_build", "unstable", "pass_drift", "overflow", "imp
 
 
 def circumstances(base: Result, new: Result) -> Iterator[Note]:
-    if which := _which(base.board.simulated, new.board.simulated):
-        if base.board.simulated and new.board.simulated:
-            yield Note("simulated", "Both results are simulated, not measured on hardware.")
-        else:
-            message = f"Only {which} is simulated: the change says nothing about hardware."
-            yield Note("simulated_against_real", message)
+    yield from _origins(base, new)
 
     old, young = _facts(base), _facts(new)
     for name, before in old.items():
         if before and young[name] and before != young[name]:
             message = f"The {name.replace('_', ' ')} differs: {before} → {young[name]}."
             yield Note(f"different_{name}", message)
-    if base.board.firmware and base.board.firmware == new.board.firmware:
+    # An emulator runs every model with one image.
+    two_models = len({old["model_hash"], young["model_hash"]} - {""}) == 2
+    if base.board.firmware and base.board.firmware == new.board.firmware and not two_models:
+        missed = "run" if new.board.emulated else "flashed"
         yield Note(
             "same_build",
             f"Both results have the build id {base.board.firmware[:16]}. "
-            "If you meant to compare two builds, the new one was not flashed.",
+            f"If you meant to compare two builds, the new one was not {missed}.",
         )
 
-    single = [all(layer.spread is None for layer in each.layers) for each in (base, new)]
+    # An emulator's counts repeat exactly, so one sample is enough.
+    sampled = [[] if each.board.emulated else each.layers for each in (base, new)]
+    single = [bool(side) and all(layer.spread is None for layer in side) for side in sampled]
     if which := _which(*single):
         yield Note(
             "single_samples",
             f"Single samples in {which}: with no recorded spread, a change may be noise.",
         )
-    partly = [any(layer.spread is None for layer in each.layers) for each in (base, new)]
+    partly = [any(layer.spread is None for layer in side) for side in sampled]
     if which := _which(*(some and not every for some, every in zip(partly, single, strict=True))):
         message = f"Single samples for some layers of {which}: their change may be noise."
         yield Note("single_samples", message)
     counts = [sum(each.iterations for each in result.passes) for result in (base, new)]
-    if which := _which(*(1 < count < _FEW_SAMPLES for count in counts)):
+    few = (bool(side) and 1 < n < _FEW_SAMPLES for side, n in zip(sampled, counts, strict=True))
+    if which := _which(*few):
         message = f"Fewer than {_FEW_SAMPLES} inferences in {which}: the noise is a rough guess."
         yield Note("few_samples", message)
 
@@ -48,6 +50,21 @@ def circumstances(base: Result, new: Result) -> Iterator[Note]:
         found = (any(each.code == code for each in result.findings) for result in (base, new))
         if which := _which(*found):
             yield Note("finding", f"The warning {code} is on {which}. See it with pmu-bridge show.")
+
+
+def _origins(base: Result, new: Result) -> Iterator[Note]:
+    old, young = origin(base.board), origin(new.board)
+    if old == young == "emulated":
+        message = "Both results are emulated: real code's counts, but no time or cycles."
+        yield Note("emulated", message)
+    elif old == young == "simulated":
+        yield Note("simulated", "Both results are simulated, not measured on hardware.")
+    elif which := _which(old == "simulated", young == "simulated"):
+        message = f"Only {which} is simulated: the change says nothing about hardware."
+        yield Note("simulated_against_real", message)
+    elif which := _which(old == "emulated", young == "emulated"):
+        message = f"Only {which} is emulated: hardware also counts interrupts, and its own hooks."
+        yield Note("emulated_against_real", message)
 
 
 def _which(base: bool, new: bool) -> str:

@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 
 from bridge.analysis.alignment import Match, align
-from bridge.analysis.change import Scale, layer_change, total_change, value_of
+from bridge.analysis.change import Scale, layer_change, total_change
 from bridge.analysis.circumstances import circumstances
+from bridge.analysis.cost import measure_of_cost, value_of
 from bridge.analysis.gates import Gate, judge, parse_gate
 from bridge.analysis.wording import listed, quantity_name
-from bridge.model.comparison import CYCLES, TIME, Change, Comparison, LayerValues, Note, Row, Run
+from bridge.model.comparison import (
+    CYCLES,
+    INSTRUCTIONS,
+    TIME,
+    Change,
+    Comparison,
+    LayerValues,
+    Note,
+    Row,
+    Run,
+)
 from bridge.model.errors import UsageError
 from bridge.model.result import Layer, Result
 
@@ -28,14 +39,22 @@ def compare(base: Result, new: Result, gates: Sequence[str] = ()) -> Comparison:
             f"the new result {_names(young)}.",
         )
     limits = [parse_gate(text, old + young) for text in dict.fromkeys(gates)]
+    cost = measure_of_cost(base.layers, new.layers)
     for gate in limits:
+        if gate.quantity in (CYCLES, TIME) and cost == INSTRUCTIONS:
+            instead = f"instructions={gate.limit if gate.relative else 1:g}%"
+            reason = f"the results share no time or cycles. Gate on instructions, as in {instead}"
+            raise _cannot_fail(gate, reason)
         if gate.quantity not in shared:
             raise _cannot_fail(gate, f"it was not measured in both. They share {_names(shared)}")
 
-    durations = [quantity for quantity in (CYCLES, TIME) if quantity in shared] or shared[:1]
-    quantities = list(dict.fromkeys([*durations, *(gate.quantity for gate in limits)]))
+    durations = [quantity for quantity in (CYCLES, TIME) if quantity in shared]
+    quantities = list(
+        dict.fromkeys([cost or shared[0], *durations, *(gate.quantity for gate in limits)])
+    )
     microseconds = 1e6 / (base.board.clock_hz or _USUAL_CLOCK_HZ)
-    scales = {name: Scale(name, microseconds if name == TIME else 1) for name in quantities}
+    exact = base.board.emulated and new.board.emulated
+    scales = {name: Scale(name, microseconds if name == TIME else 1, exact) for name in quantities}
 
     hashes = [each.board.properties.get("model_sha256") for each in (base, new)]
     matches = align(base.layers, new.layers, same_model=bool(hashes[0]) and len(set(hashes)) == 1)
@@ -148,4 +167,10 @@ def _doubts(rows: list[Row]) -> list[Note]:
 
 def _run(result: Result) -> Run:
     board = result.board
-    return Run(id=result.id, board=board.name, firmware=board.firmware, simulated=board.simulated)
+    return Run(
+        id=result.id,
+        board=board.name,
+        firmware=board.firmware,
+        simulated=board.simulated,
+        emulated=board.emulated,
+    )

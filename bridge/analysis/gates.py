@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bridge.analysis.change import Scale
 from bridge.analysis.wording import amount, listed, percent, quantity_name, row_name, unit
-from bridge.model.comparison import CYCLES, TIME, Change, GateOutcome, Note, Row
+from bridge.model.comparison import CYCLES, INSTRUCTIONS, TIME, Change, GateOutcome, Note, Row
 from bridge.model.errors import UsageError, did_you_mean
 from firmware_protocol.catalogue import find, short_name
 
@@ -17,7 +17,7 @@ _REAL_CYCLES = 10_000
 
 _FORM = re.compile(r"\s*([^=\s]+)\s*=\s*\+?(\d{1,15}(?:\.\d*)?|\.\d+)\s*(%|[uµμm]?s)?\s*", re.I)
 _MICROSECONDS = {"us": 1, "μs": 1, "ms": 1_000, "s": 1_000_000}  # casefold turns µ into μ
-_DURATIONS = {"CYCLES": CYCLES, "TIME": TIME, "ELAPSED_US": TIME}
+_COSTS = {"CYCLES": CYCLES, "TIME": TIME, "ELAPSED_US": TIME, "INSTRUCTIONS": INSTRUCTIONS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +44,14 @@ def parse_gate(text: str, counters: Sequence[str] = ()) -> Gate:
         raise UsageError(
             "bad_gate",
             f"{text!r} is not a gate. Write a name and a limit with no commas, such as cycles=2%, "
-            "cycles=5000, time=50us or INST_RETIRED=0.5%.",
+            "cycles=5000, time=50us or instructions=0.5%.",
         )
     name, limit, suffix = form[1], float(form[2]), (form[3] or "").casefold()
-    names = {short_name(counter): counter for counter in counters} | _DURATIONS
+    names = {short_name(counter): counter for counter in counters} | _COSTS
     event = find(name)
     quantity = names.get(short_name(name)) or (event and event.name)
     if not quantity:
-        hint = did_you_mean(name, map(quantity_name, names.values()))
+        hint = did_you_mean(name, [*map(quantity_name, names.values()), "instructions"])
         raise UsageError("bad_gate", f"{text!r}: {name} is not cycles, time or a counter.{hint}")
     if suffix != "%" and (quantity == TIME) != bool(suffix):
         units = "%, us, ms or s" if quantity == TIME else "% or nothing"
@@ -106,7 +106,7 @@ def _failure(name: str, change: Change, gate: Gate) -> str:
     base, new, delta = (amount(n, gate.quantity) for n in (change.base, change.new, change.delta))
     aside = ", interrupts aside" if change.from_minima else ""
     return (
-        f"{name[0].upper()}{name[1:]} grew by {delta} {unit(gate.quantity)} "
+        f"{name[0].upper()}{name[1:]} grew by {delta} {unit(gate.quantity, change.delta)} "
         f"({percent(change)}{aside}), from {base} to {new}: above {gate.text}."
     )
 

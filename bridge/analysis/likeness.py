@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from bridge.analysis.cost import measure_of_cost, value_of
 from bridge.model.result import Layer
 
 _SHORTEST_CUT = 11  # old neuralSPOT keeps this much of a tag
@@ -50,10 +51,10 @@ def describe(base: Sequence[Layer], new: Sequence[Layer]) -> list[list[Traits]]:
     tags = [{layer.tag for layer in side} for side in (base, new)]
     cuts = _cuts(tags[0], tags[1]) | _cuts(tags[1], tags[0])
     operators = {tag: operator_of(cuts.get(tag, tag)) for tag in tags[0] | tags[1]}
-    by_cycles = all(any(layer.cycles for layer in side) for side in (base, new))
+    measure = measure_of_cost(base, new)
 
     def traits(layer: Layer) -> Traits:
-        cost = layer.cycles if by_cycles else layer.elapsed_us
+        cost = value_of(layer, measure) if measure else None
         shapes = (layer.output_shape, layer.filter_shape)
         sizes = [tuple(re.findall(r"\d+", shape or "")) or None for shape in shapes]
         return Traits(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from bridge.model.comparison import CYCLES, TIME, Change, LayerValues, Row
+from bridge.model.comparison import CYCLES, INSTRUCTIONS, TIME, Change, LayerValues, Row
 from bridge.model.result import Number
 
 _MOST_NAMED = 3
@@ -13,7 +13,9 @@ def quantity_name(quantity: str) -> str:
     return "time" if quantity == TIME else quantity.removeprefix("ARM_PMU_")
 
 
-def unit(quantity: str) -> str:
+def unit(quantity: str, count: Number = 0) -> str:
+    if quantity == INSTRUCTIONS:
+        return "instruction" if count == 1 else "instructions"
     return "µs" if quantity == TIME else quantity_name(quantity)
 
 
@@ -29,7 +31,9 @@ def amount(value: Number, quantity: str, sign: str = "") -> str:
 def percent(change: Change) -> str:
     if change.fraction is None:
         return "from 0"
-    return f"{change.fraction:+,.2%}" if round(change.fraction, 4) else "0.00%"
+    if round(change.fraction, 4):
+        return f"{change.fraction:+,.2%}"
+    return "0.00%" if change.verdict == "same" else "<0.01%"
 
 
 def paths(layers: Sequence[LayerValues]) -> str:

@@ -24,7 +24,7 @@ def compare(
         Option(
             metavar="GATE",
             help="Fail if the total or a layer grows by more: cycles=2%, time=50us, "
-            "INST_RETIRED=1000. Repeatable.",
+            "instructions=1000. Repeatable.",
             rich_help_panel=_TIMING,
         ),
     ] = None,

@@ -40,7 +40,7 @@ def _parse(selector: str) -> dict[str, str]:
 
 
 def _labels(board: BoardInfo) -> list[tuple[str, object]]:
-    facts = ("chip", "model", "uid", "firmware", "protocol", "simulated")
+    facts = ("chip", "model", "uid", "firmware", "protocol", "simulated", "emulated")
     known = [(key, getattr(board.identity, key, None)) for key in facts]
     return [("bridge", board.bridge), ("name", board.name), *known, *board.labels.items()]
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from bridge.analysis.origin import origin
 from bridge.analysis.wording import amount, paths, percent, tags, unit
 from bridge.model.comparison import CYCLES, TIME, Change, Comparison, LayerValues, Row, Run
 
@@ -56,8 +57,8 @@ def summary(comparison: Comparison, quantity: str) -> str:
 
 
 def run_name(run: Run) -> str:
-    build = f", build {run.firmware[:16]}" if run.firmware else ""
-    return f"{run.id} on {run.board}{build}{', simulated' * run.simulated}"
+    build = run.firmware and f"build {run.firmware[:16]}"
+    return ", ".join(filter(None, [f"{run.id} on {run.board}", build, origin(run)]))
 
 
 def lines(comparison: Comparison, quantity: str) -> list[Line]:

@@ -11,6 +11,7 @@ SCHEMA = 1
 # Quantities are named as in a layer's `spread`: these two, and the counters.
 CYCLES = "cycles"
 TIME = "elapsed_us"
+INSTRUCTIONS = "ARM_PMU_INST_RETIRED"  # as in `samples`, which would bring numpy with it
 
 Verdict = Literal["more", "less", "same", "noise"]
 Relation = Literal["paired", "added", "removed", "fused", "split", "replaced"]
@@ -63,6 +64,7 @@ class Run(msgspec.Struct, kw_only=True, frozen=True):
     board: str
     firmware: str | None
     simulated: bool
+    emulated: bool = False
 
 
 class Comparison(msgspec.Struct, kw_only=True, frozen=True):
@@ -73,6 +75,6 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     failures: list[str]  # sentences that name the total or the layer
     gates: list[GateOutcome]
     notes: list[Note]
-    quantities: list[str]  # the best measure of duration first
+    quantities: list[str]  # the best measure of cost first
     total: dict[str, Change]
     rows: list[Row]

@@ -5,7 +5,8 @@ from benchmarks.compare_accuracy import LIKE_THE_CAPTURES, score
 from bridge.analysis.comparison import compare
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
-from tests.support.timings import timed, varied
+from tests.support.results import INSTRUCTIONS
+from tests.support.timings import emulated, timed, varied
 
 BASE = timed("CONV_2D=2000000 POOL=10000 RESHAPE=300")
 
@@ -156,3 +157,49 @@ def test_accuracy_on_seeded_pairs():
     got = score(LIKE_THE_CAPTURES, pairs=20, seed=7)
     assert got.false_alarms == 0
     assert got.found == got.planted >= 20
+
+
+EMULATED = emulated("CONV_2D=2000000 POOL=10000 RESHAPE=30")
+
+
+def test_one_more_emulated_instruction_is_a_change():
+    new = emulated("CONV_2D=1999999 POOL=10000 RESHAPE=31")
+    comparison = compare(EMULATED, new, ["instructions=0"])
+    assert comparison.quantities == [INSTRUCTIONS]
+    verdicts = [row.changes[INSTRUCTIONS].verdict for row in comparison.rows]
+    assert verdicts == ["less", "same", "more"]
+    assert comparison.failures == [
+        "Layer 2 RESHAPE grew by 1 instruction (+3.33%), from 30 to 31: above instructions=0."
+    ]
+    assert codes(comparison) == ["emulated"]
+    assert compare(EMULATED, new, ["instructions=1%"]).passed
+    assert compare(EMULATED, EMULATED, ["instructions=0"]).passed
+
+
+@pytest.mark.parametrize("base", [BASE, EMULATED])
+@pytest.mark.parametrize(("gate", "instead"), [("cycles=2%", "2%"), ("time=5us", "1%")])
+def test_a_gate_on_duration_suggests_instructions(base, gate, instead):
+    with pytest.raises(UsageError, match=f"instructions={instead}"):
+        compare(base, EMULATED, [gate])
+
+
+def test_emulated_against_anything_else_is_noted():
+    assert "emulated_against_real" in codes(compare(BASE, EMULATED))
+    assert "simulated_against_real" in codes(compare(timed("A=9", {"simulated": True}), EMULATED))
+
+
+def test_one_runner_for_two_models_is_not_the_same_build():
+    one, other = (
+        emulated("A=9", {"firmware": "ab", "properties": {"model_sha256": each}}) for each in "12"
+    )
+    assert "same_build" in codes(compare(one, one))
+    assert "same_build" not in codes(compare(one, other))
+
+
+def test_emulated_layers_are_aligned_by_their_instructions():
+    rows = compare(emulated("A=1000 A=5000 A=90000"), emulated("A=1000 A=90000")).rows
+    assert [(row.relation, row.doubtful) for row in rows] == [
+        ("paired", False),
+        ("removed", False),
+        ("paired", False),
+    ]

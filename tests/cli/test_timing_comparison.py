@@ -8,7 +8,7 @@ from bridge.cli import main
 from bridge.cli.timing_comparison import render
 from bridge.formats.comparison_markdown import to_markdown
 from bridge.formats.result_json import save_result
-from tests.support.timings import timed, varied
+from tests.support.timings import emulated, timed, varied
 
 
 @pytest.fixture
@@ -96,3 +96,12 @@ def test_the_real_captures_of_two_runtimes_compare_layer_by_layer(run, test_data
     assert document["total"]["cycles"]["fraction"] == pytest.approx(-0.046, abs=1e-4)
     assert "single_samples" in [note["code"] for note in document["notes"]]
     assert "Layer 9 AVERAGE_POOL_2D" in run("compare aot.json rt.json --fail-above cycles=10%", 1)
+
+
+def test_emulated_results_are_compared_in_instructions(run, tmp_path):
+    save_result(emulated("CONV_2D=2000000"), tmp_path / "base.json")
+    save_result(emulated("CONV_2D=2000003"), tmp_path / "new.json")
+    for form in ("", "--markdown"):
+        shown = run(f"compare base.json new.json {form}")
+        assert all(each in shown for each in ("2,000,003 instructions", "+3", "<0.01%", "emulated"))
+        assert not any(each in shown for each in ("slower", "simulated", "no change"))

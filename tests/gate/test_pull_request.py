@@ -12,11 +12,13 @@ from pathlib import Path
 
 from bridge.client import Client
 from bridge.daemon.port_settings import BoardConfig
+from bridge.formats.result_json import save_result
 from examples.qemu import launch
 from tests.support import qemu
 from tests.support.bench import bench_config, running_daemon
 from tests.support.brokers import running_broker
 from tests.support.flasher import flash_command
+from tests.support.timings import emulated
 
 ROOT = Path(__file__).parents[2]
 HARDWARE_TEST = re.search(r"```python\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.S)[1]
@@ -128,6 +130,20 @@ async def test_racing_clients_measure_their_own_images_and_the_slow_one_fails(
         recorded = json.loads((main / BASELINE).read_text())["board"]["firmware"]
         assert build_of[good.read_bytes()] == recorded != build_of[slow.read_bytes()]
         assert (await client.boards())[0].holder is None
+
+
+async def test_the_default_gate_of_an_emulated_result_is_on_instructions(tmp_path):
+    (tmp_path / "test_model.py").write_text(
+        "from bridge.client import load_result\n"
+        "def test_cost(baseline):\n"
+        "    baseline(load_result('result.json'))\n"
+    )
+    save_result(emulated("ADD=1000"), tmp_path / "result.json")
+    status, output = await run_pytest(tmp_path, "--pmu-update-baselines")
+    assert status == 0, output
+    save_result(emulated("ADD=1030"), tmp_path / "result.json")
+    status, output = await run_pytest(tmp_path)
+    assert status == 1 and "above instructions=2%" in output, output
 
 
 async def test_the_plugin_costs_other_projects_nothing_at_start_up(tmp_path):

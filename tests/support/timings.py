@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from bridge.model.result import Spread
+from bridge.model.result import Function, PassSummary, Spread
 from tests.support.results import INSTRUCTIONS, made_up_layer, made_up_result
 
 
@@ -40,3 +40,21 @@ def timed(text, board=None, each=(), **fields):
 
 def varied(n, low, high, mad):
     return {"spread": {"cycles": Spread(n, low, high, mad)}}
+
+
+def emulated(text, board=None, functions=(), **fields):
+    """`text` is TAG=INSTRUCTIONS. `functions` has {name: instructions} for the first layers."""
+    facts = {"simulated": True, "emulated": True, "clock_hz": None, **(board or {})}
+    result = timed(text, facts, **{"passes": [PassSummary([INSTRUCTIONS], 2)], **fields})
+
+    def counted(row, **more):
+        counters = {"ARM_PMU_LD_RETIRED": row.cycles // 4, INSTRUCTIONS: row.cycles}
+        metrics = {"share": row.cycles / result.total.cycles, "instructions_per_mac": 1.25}
+        return replace(
+            row, cycles=None, elapsed_us=None, counters=counters, metrics=metrics, **more
+        )
+
+    named = [[Function(*pair) for pair in each.items()] for each in functions]
+    named += [[]] * len(result.layers)
+    layers = [counted(layer, functions=named[layer.index]) for layer in result.layers]
+    return replace(result, layers=layers, total=counted(result.total))

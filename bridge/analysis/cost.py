@@ -1,0 +1,24 @@
+"""What a result's cost is measured in. The pages have the same rule in quantities.js."""
+
+from collections.abc import Sequence
+
+from bridge.model.comparison import CYCLES, INSTRUCTIONS, TIME
+from bridge.model.result import Layer, Number, Result, Total
+
+
+def value_of(source: Layer | Total, quantity: str) -> Number | None:
+    if quantity == CYCLES:
+        return source.cycles
+    return source.elapsed_us if quantity == TIME else source.counters.get(quantity)
+
+
+def measure_of_cost(*sides: Sequence[Layer | Total]) -> str | None:
+    """Cycles, else time, else instructions: the first of which every side has a value."""
+    for quantity in (CYCLES, TIME, INSTRUCTIONS):
+        if all(any(value_of(row, quantity) is not None for row in side) for side in sides):
+            return quantity
+    return None
+
+
+def by_instructions(result: Result) -> bool:
+    return measure_of_cost(result.layers) == INSTRUCTIONS

@@ -1,0 +1,14 @@
+"""Where numbers came from, if not from hardware."""
+
+from typing import Literal
+
+from bridge.model.board import Identity
+from bridge.model.comparison import Run
+from bridge.model.result import ResultBoard
+
+
+def origin(board: Identity | ResultBoard | Run | None) -> Literal["emulated", "simulated", ""]:
+    """An emulated board is `simulated` too, but its counts are not made up."""
+    if board is None:
+        return ""
+    return "emulated" if board.emulated else "simulated" if board.simulated else ""
