@@ -1,10 +1,17 @@
 """What every export says about a result that must not be taken at face value."""
 
+from bridge.analysis.origin import origin
 from bridge.model.result import Result
+
+# The importers know an exported file by the first word and its colon.
+ORIGINS = {
+    "simulated": "SIMULATED: not measured on hardware",
+    "emulated": "EMULATED: real code's counts, no time or cycles, not hardware",
+}
 
 
 def caveats(result: Result) -> list[str]:
-    said = ["SIMULATED: not measured on hardware"] if result.board.simulated else []
+    said = [ORIGINS[kind]] if (kind := origin(result.board)) else []
     if not result.valid:
         errors = ", ".join(each.code for each in result.findings if each.level == "error")
         said.append(f"INVALID: {errors or 'see the result'}")

@@ -3,7 +3,9 @@
 import json
 from collections import Counter
 
+from bridge.analysis.cost import by_instructions
 from bridge.formats.caveats import with_caveats
+from bridge.model.comparison import INSTRUCTIONS
 from bridge.model.errors import UsageError, did_you_mean
 from bridge.model.result import Layer, Number, Result
 from firmware_protocol.catalogue import find, short_name
@@ -11,7 +13,7 @@ from firmware_protocol.catalogue import find, short_name
 MAIN_GRAPH = "main"
 
 _TIME = "elapsed_us"
-_ALIASES = {"time": _TIME, "macs": "estimated_macs"}
+_ALIASES = {"time": _TIME, "macs": "estimated_macs", "instructions": INSTRUCTIONS}
 _GRADIENT = [{"stop": 0, "bgColor": "#fff7ec"}, {"stop": 1, "bgColor": "#d7301f"}]
 
 
@@ -54,7 +56,9 @@ def _values(layer: Layer) -> dict[str, Number]:
 
 
 def _cost(known: list[str], result: Result) -> str:
-    """Cycles go missing in the very layers that take longest, which would then have no colour."""
+    if by_instructions(result) and INSTRUCTIONS in known:
+        return INSTRUCTIONS
+    # Cycles go missing in the very layers that take longest, which would then have no colour.
     return _TIME if result.total.cycles is None and _TIME in known else known[0]
 
 

@@ -9,7 +9,7 @@ from bridge.analysis.metrics import CPU_CYCLES
 from bridge.formats.caveats import caveats
 from bridge.formats.timeline import is_top
 from bridge.model.errors import UsageError
-from bridge.model.result import Number, Result
+from bridge.model.result import Layer, Number, Result
 from bridge.model.samples import MOD_256
 from firmware_protocol.catalogue import SWEEP
 
@@ -31,6 +31,7 @@ _FIELDS = {
 # AutoDeploy's column for the stores holds event 0x0261, so the real stores go by their id.
 _STORES = "ARM_PMU_MVE_ST_MULTI_RETIRED"
 _TITLES = {"ARM_PMU_MVE_LD_MULTI_SPEC": _STORES, _STORES: "0x0264"}
+_LONGEST_FUNCTION = 500  # `import` skips a line of more than 16 kB
 # Where the list separator is a semicolon, a spreadsheet begins a cell after each one.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@])')
 
@@ -46,7 +47,8 @@ def to_csv(result: Result) -> str:
         for name in (CPU_CYCLES, *layer.counters)
     }
     counters = list(dict.fromkeys([*(event.name for event in SWEEP), *measured]))
-    rows: list[list[Number | str | None]] = [["Event", *_FIELDS, *counters, "cycles", NOTE]]
+    more = ["functions"] if any(layer.functions for layer in layers) else []
+    rows: list[list[Number | str | None]] = [["Event", *_FIELDS, *counters, "cycles", *more, NOTE]]
     for number, layer in enumerate(layers):
         notes = caveats(result)
         if layer.inferences is not None:
@@ -55,10 +57,15 @@ def to_csv(result: Result) -> str:
         # Scripts look for cycles under the event's name, and the cycle counter counts that event.
         values = {CPU_CYCLES: layer.cycles, **layer.counters}
         counts = [values.get(measured.get(title, "")) for title in counters]
-        rows.append([number, *described, *counts, layer.cycles, " - ".join(notes)])
+        functions = [_functions(layer)] if more else []
+        rows.append([number, *described, *counts, layer.cycles, *functions, " - ".join(notes)])
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell, row) for row in rows)
     return text.getvalue()
+
+
+def _functions(layer: Layer) -> str:
+    return " | ".join(f"{f.name[:_LONGEST_FUNCTION]}={f.instructions}" for f in layer.functions)
 
 
 def _cell(value: Number | str | None) -> str:

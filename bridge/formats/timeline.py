@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bridge.analysis.cost import by_instructions
+from bridge.model.comparison import INSTRUCTIONS
 from bridge.model.errors import UsageError
 from bridge.model.result import Layer, Result
 
@@ -25,23 +27,28 @@ def is_top(layer: Layer) -> bool:
     return layer.depth == 0 and layer.kind != "span"
 
 
-def in_cycles(result: Result) -> bool:
-    """With no time and no clock to convert by, a cycle is drawn as a nanosecond."""
-    return not result.board.clock_hz and all(each.elapsed_us is None for each in result.layers)
+def stand_in(result: Result) -> str | None:
+    """What is drawn as a nanosecond, where there is no time and no clock to convert by."""
+    if by_instructions(result):
+        return "instruction"
+    timed = result.board.clock_hz or any(each.elapsed_us is not None for each in result.layers)
+    return None if timed else "cycle"
 
 
 def lay_out(result: Result) -> list[Slice]:
     """Parents come before their children."""
     timeline = _Timeline(result)
     if not any(each.duration is not None for each in timeline.slices):
-        raise UsageError("cannot_export", f"{result.id} has no times or cycles for a trace.")
+        message = f"{result.id} has no times, cycles or instructions for a trace."
+        raise UsageError("cannot_export", message)
     return timeline.slices
 
 
 class _Timeline:
     def __init__(self, result: Result) -> None:
         self.slices: list[Slice] = []
-        self._cycle_hz = 10**9 if in_cycles(result) else result.board.clock_hz
+        self._by_instructions = by_instructions(result)
+        self._cycle_hz = 10**9 if stand_in(result) else result.board.clock_hz
         self._lane_ends: dict[str, list[int]] = defaultdict(list)
         self._children: dict[int | None, list[Layer]] = defaultdict(list)
         latest: dict[str, int] = {}  # the branches of an IF share a path
@@ -90,6 +97,8 @@ class _Timeline:
             return round(1000 * layer.elapsed_us)
         if layer.cycles is not None and self._cycle_hz:
             return round(layer.cycles * 10**9 / self._cycle_hz)
+        if self._by_instructions and (count := layer.counters.get(INSTRUCTIONS)) is not None:
+            return round(count)
         return None
 
 

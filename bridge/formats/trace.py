@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from bridge.formats.caveats import caveats, with_caveats
-from bridge.formats.timeline import LAYERS, Slice, in_cycles, lay_out
+from bridge.formats.timeline import LAYERS, Slice, lay_out, stand_in
 from bridge.model.result import Diagnosis, Layer, Number, Result
 
 Event = dict[str, Any]
@@ -51,7 +51,9 @@ def _process(result: Result, pid: int) -> Iterator[Event]:
         place = {"pid": pid, "tid": tids[track], "ts": start / 1000}
         return {"ph": phase, "name": name, **more, **place, "args": args}
 
-    title = f"{result.board.name} {result.id}{' (1 ns is 1 cycle)' * in_cycles(result)}"
+    title = f"{result.board.name} {result.id}"
+    if unit := stand_in(result):
+        title += f" (1 ns is 1 {unit})"
     yield event("M", "process_name", _JOB, 0, {"name": with_caveats(title, result)})
     yield event("M", "process_sort_index", _JOB, 0, {"sort_index": pid})
     for number, track in enumerate(tracks):

@@ -4,6 +4,7 @@ import json
 from itertools import combinations
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +19,7 @@ from firmware_protocol.catalogue import SWEEP
 from tests.cli.conftest import run as run
 from tests.support.bench import running_bench
 from tests.support.results import INSTRUCTIONS, made_up_layer, made_up_result
+from tests.support.timings import emulated
 
 NESTED = [
     made_up_layer(0, tag="WHILE", operation="0:0", start_us=1, elapsed_us=40.125),
@@ -202,3 +204,39 @@ def test_an_overlay_colours_the_layer_whose_cycles_overflowed():
     result = made_up_result([short, long], total=made_up_result([long]).total)
     nodes = json.loads(export([result], "overlay"))["main"]["results"]
     assert nodes == {"0": {"value": 40}, "1": {"value": 20_000_000}}
+
+
+EMULATED = emulated(
+    "WHILE=3000 .ADD=2000 MUL=1000", functions=[{"=f(a, b)": 2000, "g" * 20_000: 1000}]
+)
+
+
+def test_an_emulated_csv_has_functions_and_imports_as_emulated(run):
+    first, second = exported(EMULATED, "csv")
+    assert (first[INSTRUCTIONS], second["functions"]) == ("3000", "")
+    assert first["uSeconds"] == first["cycles"] == first["ARM_PMU_CPU_CYCLES"] == ""
+    assert first["functions"].startswith("'=f(a, b)=2000 | ggg")
+    save_result(EMULATED, "a.json")
+    run("export a.json -o a.csv")
+    run("import a.csv -o b.json")
+    again = load_result("b.json")
+    assert again.board.simulated and again.board.emulated
+    assert (again.total.cycles, again.total.counters) == (None, EMULATED.total.counters)
+
+
+def test_an_emulated_trace_is_laid_out_by_instructions():
+    name, *events = exported(EMULATED, "trace")["traceEvents"]
+    assert name["args"]["name"].startswith("EMULATED")
+    assert name["args"]["name"].endswith("(1 ns is 1 instruction)")
+    layers = [each for each in events if each.get("cat") == "cpu_op"]
+    assert [(each["ts"], each["dur"]) for each in layers] == [(0, 3), (0, 2), (3, 1)]
+    assert layers[0]["args"]["functions"][0] == {"name": "=f(a, b)", "instructions": 2000}
+
+
+@pytest.mark.parametrize("value", [None, "instructions"])
+def test_an_emulated_overlay_is_coloured_by_instructions(value):
+    layer = msgspec.structs.replace(EMULATED.layers[0], operation="0:0")
+    result = msgspec.structs.replace(EMULATED, layers=[layer])
+    data = exported(result, "overlay", value=value)["main"]
+    assert data["results"] == {"0": {"value": 3000}}
+    assert data["name"].startswith("EMULATED")

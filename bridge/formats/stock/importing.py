@@ -11,7 +11,7 @@ from bridge.formats.files import read_limited
 from bridge.formats.stock import sheets
 from bridge.formats.stock.console import read_log
 from bridge.formats.stock.dumps import read_dump
-from bridge.formats.stock.table import SIMULATED, mark_simulated
+from bridge.formats.stock.table import mark_origin
 from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
@@ -49,8 +49,7 @@ def _read(content: bytes, events: Sequence[str] | None) -> list[Samples]:
         return dump
     text = content.decode("utf-8-sig", errors="replace")
     tables = [] if _LOG.search(text) else sheets.read_text(text)
-    for samples in tables if SIMULATED in text else ():
-        mark_simulated(samples)
+    mark_origin(tables, text)
     return tables or read_log(text)
 
 

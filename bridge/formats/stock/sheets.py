@@ -13,13 +13,12 @@ from bridge.formats.stock.miscounts import without_cleared, without_last_counts,
 from bridge.formats.stock.numbers import plain_numbers
 from bridge.formats.stock.table import (
     INDEX,
-    SIMULATED,
     TAG,
     Cell,
     check_table_count,
     is_header,
     is_numeric,
-    mark_simulated,
+    mark_origin,
     read_table,
     role_of,
     stock_identity,
@@ -106,9 +105,7 @@ def read_workbook(content: bytes) -> list[Samples]:
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise UsageError("bad_table", f"It is not an .xlsx workbook, or is cut: {error}.") from None
     tables = [samples for rows in sheets for samples in _read(rows)]
-    if any(SIMULATED in cell for rows in sheets for row in rows for cell in row):
-        for samples in tables:
-            mark_simulated(samples)
+    mark_origin(tables, "\n".join(cell for rows in sheets for row in rows for cell in row if cell))
     return tables
 
 

@@ -21,6 +21,7 @@ Cell = str | int | float | None
 
 TAG, INDEX, _OVERFLOW = "tag", "index", "overflow"
 SIMULATED = "SIMULATED:"  # stock formats have no field for it, so a line with this text says so
+EMULATED = "EMULATED:"
 MAX_TABLES = 1000  # in one file
 _ROLES = {
     **dict.fromkeys(("event", "layer", "id"), INDEX),
@@ -88,6 +89,17 @@ def stock_identity(protocol: str, samples: Samples | None = None, **known: Any) 
 def mark_simulated(samples: Samples) -> None:
     assert samples.source
     samples.source = msgspec.structs.replace(samples.source, simulated=True)
+
+
+def mark_origin(tables: Sequence[Samples], text: str) -> None:
+    """Marks the tables of a file whose `text` says that they are not from hardware."""
+    made_up, emulated = SIMULATED in text, EMULATED in text
+    for samples in tables if made_up or emulated else ():
+        assert samples.source
+        # In a file with both, no table can be trusted to be the emulated one.
+        samples.source = msgspec.structs.replace(
+            samples.source, simulated=True, emulated=not made_up
+        )
 
 
 def check_table_count(count: int) -> None:
