@@ -6,6 +6,7 @@ import msgspec
 from rich.text import Text
 from typer import Option
 
+from bridge.analysis.origin import origin
 from bridge.cli import options
 from bridge.cli.output import (
     UNKNOWN,
@@ -53,7 +54,7 @@ def _board_row(board: "BoardInfo") -> list[str | Text]:
     return [
         board.address,
         Text("online", "green") if board.online else Text("offline", "red"),
-        clipped(chip, 16).append(" (simulated)" if identity and identity.simulated else ""),
+        clipped(chip, 16).append(f" ({origin(identity)})" if origin(identity) else ""),
         (identity and identity.uid) or UNKNOWN,
         clipped((identity and identity.model) or UNKNOWN, 20),
         str(jobs) if board.online else UNKNOWN,

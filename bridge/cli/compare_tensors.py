@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from bridge.analysis import tensor_comparison as analysis
+from bridge.analysis.origin import origin
 from bridge.analysis.tensor_comparison import Array, Difference, Tensor, TensorComparison, Tolerance
 from bridge.cli.output import (
     UNKNOWN,
@@ -35,8 +36,8 @@ class Side(NamedTuple):
     content: Result | dict[str, Array]
 
     @property
-    def simulated(self) -> bool:
-        return isinstance(self.content, Result) and self.content.board.simulated
+    def origin(self) -> str:
+        return origin(self.content.board) if isinstance(self.content, Result) else ""
 
     def tensors(self) -> list[Tensor]:
         if not isinstance(self.content, Result):
@@ -65,8 +66,9 @@ def report(base: Side, new: Side, tolerance: Tolerance, as_json: bool) -> bool:
         comparison = replace(comparison, passed=False, notes=comparison.notes + invalid)
     if as_json:
         sources = {"base": base.source, "new": new.source}
-        simulated = base.simulated or new.simulated
-        print_json({**sources, "simulated": simulated, **msgspec.to_builtins(comparison)})
+        origins = {base.origin, new.origin} - {""}
+        marks = {"simulated": bool(origins), "emulated": origins == {"emulated"}}
+        print_json({**sources, **marks, **msgspec.to_builtins(comparison)})
         return comparison.passed
     width = console().width
     say(_source("BASE", base), _source("NEW", new), "", *_table(comparison, width), "")
@@ -80,7 +82,7 @@ def _source(role: str, side: Side) -> Text:
     content = side.content
     what = f"{content.id} on {content.board.name}" if isinstance(content, Result) else "reference"
     line = Text.assemble((f"{role:<6}", "bold"), plain(f"{side.source} ({what})"))
-    return line.append("  SIMULATED", "bold yellow") if side.simulated else line
+    return line.append(f"  {side.origin.upper()}", "bold yellow") if side.origin else line
 
 
 def _table(comparison: TensorComparison, width: int) -> list[Text]:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from bridge.cli.output import Column, clipped, plain, table
 from bridge.cli.progress import progress_text
+from bridge.model.comparison import INSTRUCTIONS, TIME
 from bridge.model.status import EventBatch, Progress
 
 WINDOW = 100  # inferences
@@ -30,7 +31,7 @@ class RecordingView:
         self.job = job
         self.progress = Progress(0, None)
         self._recent: deque[_Inference] = deque(maxlen=WINDOW)
-        self._simulated = False
+        self._simulated = self._emulated = False
         self._heard_at: float | None = None
 
     def advance(self, progress: Progress) -> None:
@@ -38,8 +39,9 @@ class RecordingView:
             self._recent.clear()
         self.progress = progress
 
-    def add(self, batch: EventBatch, now: float) -> None:
-        self._simulated, self._heard_at = batch.simulated, now
+    def add(self, batch: EventBatch, now: float, emulated: bool = False) -> None:
+        self._simulated, self._emulated, self._heard_at = batch.simulated, emulated, now
+        cost = INSTRUCTIONS if emulated else TIME
         for event in batch.events:
             number = event.get("inference")
             if not isinstance(number, int):
@@ -47,13 +49,14 @@ class RecordingView:
             if not self._recent or self._recent[-1].number != number:
                 began, took = _number(event, "time"), _number(event, "inference_us")
                 self._recent.append(_Inference(number, began, took))
-            if event.get("depth") == 0 and (took := _number(event, "elapsed_us")) is not None:
+            if event.get("depth") == 0 and (took := _number(event, cost)) is not None:
                 mark = "~" if event.get("kind") == "span" else ""
                 self._recent[-1].layers[f"{event.get('path')} {mark}{event.get('tag')}"] = took
 
     def line(self, now: float) -> Text:
         """All of it on one line, for a pipe."""
-        costliest = ", ".join(f"{name} {took:,.1f} µs" for name, took in self._costliest()[:3])
+        unit, form = self._unit()
+        costliest = ", ".join(f"{name} {n:{form}} {unit}" for name, n in self._costliest()[:3])
         parts = [self._title(), self._counts(now), self._latency(), costliest]
         return plain("  ".join(filter(None, parts)))
 
@@ -63,14 +66,20 @@ class RecordingView:
         lines += map(plain, filter(None, [self._latency()]))
         if costliest := self._costliest():
             longest = costliest[0][1] or 1
-            times = [Text(f"{took:,.1f}") for _, took in costliest]
+            unit, form = self._unit()
+            times = [Text(format(took, form)) for _, took in costliest]
             bars = [Text("█" * round(_BAR_WIDTH * took / longest), "cyan") for _, took in costliest]
             names = Column("Costliest", [clipped(name, 32) for name, _ in costliest])
-            lines += table([names, Column("Median µs", times, numeric=True), Column("", bars)])
+            lines += table([names, Column(f"Median {unit}", times, numeric=True), Column("", bars)])
         return lines
 
+    def _unit(self) -> tuple[str, str]:
+        """That of a layer's cost, and the format of its numbers."""
+        return ("instructions", ",.0f") if self._emulated else ("µs", ",.1f")
+
     def _title(self) -> str:
-        return f"recording {self.job}" + " (simulated)" * self._simulated
+        mark = " (emulated)" if self._emulated else " (simulated)" * self._simulated
+        return f"recording {self.job}{mark}"
 
     def _counts(self, now: float) -> str:
         counts = f"inferences {progress_text(self.progress)}"

@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 from rich.bar import END_BLOCK_ELEMENTS, FULL_BLOCK
 from rich.text import Text
 
+from bridge.analysis.cost import by_instructions, measure_of_cost, value_of
+from bridge.analysis.origin import origin
+from bridge.cli.function_lines import function_lines
 from bridge.cli.output import (
     GAP,
     UNKNOWN,
@@ -25,6 +28,8 @@ from bridge.cli.result_sections import (
     telemetry_lines,
     with_symbols,
 )
+from bridge.formats.caveats import ORIGINS
+from bridge.model.comparison import INSTRUCTIONS
 from bridge.model.result import Finding, Inference, Layer, Number, Result, ResultBoard, Total
 
 _TAG_WIDTH = 26
@@ -45,6 +50,7 @@ _NOTES = {
 # Most telling first: those that do not fit are left out from the end.
 _METRICS = {
     "cycles_per_mac": ("Cyc/MAC", ",.2f"),
+    "instructions_per_mac": ("Inst/MAC", ",.2f"),
     "ipc": ("IPC", ".2f"),
     "mve_share": ("MVE", ".0%"),
     "dcache_miss_rate": ("D$ miss", ".1%"),
@@ -60,6 +66,7 @@ def render(result: Result, counters: Sequence[str], width: int) -> list[Text]:
     sections = [_heading(result, width), recording_lines(result, width)]
     if result.layers:
         sections += [_layers(result, width), diagnosis_lines(result, width)]
+        sections.append(function_lines(result, width))
         sections += _counter_tables(result, counters, width)
     if result.tensors:
         from bridge.cli.tensor_table import tensor_table  # it needs numpy
@@ -80,8 +87,8 @@ def measured_counters(result: Result) -> list[str]:
 def _heading(result: Result, width: int) -> list[Text]:
     board = result.board
     title = plain(f"{result.command} {result.id} on {board.name}", "bold")
-    if board.simulated:
-        title.append("  ").append("SIMULATED: not measured on hardware", "bold yellow")
+    if kind := origin(board):
+        title.append("  ").append(ORIGINS[kind], "bold yellow")
     if not result.valid:
         title.append("  ").append("INVALID", "bold red")
     lines = [title, plain(_board_facts(board)), plain(_job_facts(result))]
@@ -139,6 +146,8 @@ def _layers(result: Result, width: int) -> list[Text]:
     shares = [layer.metrics.get("share") for layer in result.layers]
     share = _numbers("Share", [*shares, None], ".1%", blank_total=True)
     shown = list(filter(_has_values, (time, cycles))) or [ticks if _has_values(ticks) else time]
+    if by_instructions(result):
+        shown = [_numbers("Instructions", [value_of(row, INSTRUCTIONS) for row in rows])]
     last = [share] if _has_values(share) else []
     bar_room = GAP + _BAR_WIDTH if last else 0
 
@@ -169,7 +178,8 @@ def _counter_tables(result: Result, names: Sequence[str], width: int) -> list[li
     """As many tables, one below another, as it takes to keep every digit."""
     rows = _rows(result)
     if all(row.elapsed_us is None and row.cycles is None for row in rows):
-        names = [name for name in names if name != "ticks"]  # they stand beside the layers
+        beside_the_layers = INSTRUCTIONS if by_instructions(result) else "ticks"
+        names = [name for name in names if name != beside_the_layers]
     doubted = {name for finding in result.findings for name in finding.counters}
     columns = [
         _numbers(_title(name) + "?" * (name in doubted), [row.counters.get(name) for row in rows])
@@ -252,8 +262,8 @@ def _has_values(column: Column) -> bool:
 
 def _spread(layer: Layer) -> float | None:
     """The median absolute deviation of its cost, as a fraction of the median."""
-    name, median = ("cycles", layer.cycles) if layer.cycles else ("elapsed_us", layer.elapsed_us)
-    if layer.spread is None or not median:
+    name = measure_of_cost([layer])
+    if layer.spread is None or name is None or not (median := value_of(layer, name)):
         return None
     return layer.spread[name].mad / median if name in layer.spread else 0.0
 

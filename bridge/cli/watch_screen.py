@@ -8,12 +8,15 @@ from typing import NoReturn
 from rich.live import Live
 from rich.text import Text
 
+from bridge.analysis.cost import measure_of_cost
+from bridge.analysis.origin import origin
 from bridge.cli.output import console, counted, plain
 from bridge.cli.progress import progress_text
 from bridge.cli.recording_view import RecordingView
 from bridge.cli.result_sections import describe_report
 from bridge.client import Update
 from bridge.model.commands import Start
+from bridge.model.comparison import INSTRUCTIONS
 from bridge.model.result import LogLine, Result
 from bridge.model.status import BoardState, BridgeState, EventBatch, JobStatus, Progress, Reply
 from bridge.model.telemetry import Telemetry
@@ -39,6 +42,7 @@ class Screen:
         self._display = display
         self._samples = samples
         self._recordings: dict[str, RecordingView] = {}
+        self._emulated: dict[str, bool] = {}  # a batch of events says only `simulated`
 
     def take(self, update: Update) -> None:
         source = "/".join(name for name in (update.bridge, update.board) if name)
@@ -57,6 +61,8 @@ class Screen:
 
     def _follow_recording(self, source: str, content: object) -> None:
         view = self._recordings.get(source)
+        if isinstance(content, BoardState) and content.identity:
+            self._emulated[source] = content.identity.emulated
         match content:
             case JobStatus(command=Start.name, status="running", stage="collection"):
                 if view is None or view.job != content.id:
@@ -64,7 +70,7 @@ class Screen:
                 if content.progress:
                     view.advance(content.progress)
             case EventBatch() if view and view.job == content.job:
-                view.add(content, time.monotonic())
+                view.add(content, time.monotonic(), self._emulated.get(source, False))
             case JobStatus() if view and view.job == content.id:
                 del self._recordings[source]
             case BoardState(online=False):
@@ -108,7 +114,7 @@ def _describe(content: object) -> str:
         case BoardState():
             parts = [
                 "online",
-                content.identity and content.identity.simulated and "(simulated)",
+                origin(content.identity) and f"({origin(content.identity)})",
                 f"running {content.running}" if content.running else "idle",
                 content.queue and f"{len(content.queue)} queued",
                 *_sharing(content),
@@ -124,13 +130,15 @@ def _describe(content: object) -> str:
             latency = (recording and recording.latency_us) or {}
             parts = [
                 f"result {content.id}",
-                content.board.simulated and "(simulated)",
+                origin(content.board) and f"({origin(content.board)})",
                 not content.valid and "INVALID",
                 content.tensors and counted(len(content.tensors), "tensor"),
                 recording and f"{recording.inferences:,} recorded, {recording.dropped:,} dropped",
                 *(f"{name} {latency[name]:,.1f} µs" for name in ("p50", "max") if name in latency),
                 total.elapsed_us and f"{'layers ' * bool(recording)}{total.elapsed_us:,.1f} µs",
                 total.cycles and f"{total.cycles:,.0f} cycles",
+                measure_of_cost([total]) == INSTRUCTIONS
+                and f"{total.counters[INSTRUCTIONS]:,.0f} instructions",
                 *(finding.code for finding in content.findings),
             ]
         case LogLine():

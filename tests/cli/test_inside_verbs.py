@@ -2,15 +2,19 @@ import asyncio
 import io
 
 import numpy as np
+from msgspec.structs import replace
 from rich.console import Console
 from rich.live import Live
 
 from bridge.cli.recording_view import RecordingView
 from bridge.cli.watch_screen import Screen
 from bridge.client import Update
-from bridge.model.status import EventBatch, JobStatus, Progress
+from bridge.model.board import LinkErrors
+from bridge.model.status import BoardState, EventBatch, JobStatus, Progress
 from bridge.model.telemetry import Telemetry
 from bridge.sim import Faults, Settings, simulated_board
+from tests.analysis.builders import INST, M55
+from tests.support.timings import emulated
 
 
 async def test_compare_names_the_faulty_layer(run, tmp_path):
@@ -89,6 +93,25 @@ def test_a_pipe_gets_plain_lines_while_the_recording_runs():
     assert "last 3:" in live
     assert done.endswith("start live  done  collection  3")
     assert report.endswith("bench/kws  event Invoke (interpreter): error")
+
+
+def test_an_emulated_board_is_watched_in_instructions():
+    out = io.StringIO()
+    screen = Screen(Live(console=Console(file=out, force_terminal=False)), samples=False)
+    event = {"inference": 0, "path": "0", "tag": "ADD", "depth": 0, INST: 1234}
+    idle = {"start_id": "1", "selection": [], "queue": []}
+    idle |= dict.fromkeys(["port", "running", "error"])
+    for content in [
+        BoardState(online=True, identity=replace(M55, emulated=True), link=LinkErrors(), **idle),
+        emulated("ADD=1234"),
+        JobStatus(id="live", command="start", status="running", stage="collection"),
+        EventBatch(job="live", sequence=0, simulated=True, events=[event]),
+    ]:
+        screen.take(Update(bridge="bench", board="kws", kind="", content=content))
+    screen.draw()
+    state, result, _, live = out.getvalue().splitlines()
+    assert all("(emulated)" in line for line in (state, result, live))
+    assert all(line.endswith("1,234 instructions") for line in (result, live))
 
 
 def test_a_recording_through_a_bridge_refuses_a_model(run):

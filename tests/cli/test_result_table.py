@@ -4,6 +4,7 @@ from bridge.cli.result_table import measured_counters, render
 from bridge.model.result import Finding
 from firmware_protocol.catalogue import CACHE_EVENTS, SWEEP
 from tests.support.results import INSTRUCTIONS, made_up_layer, made_up_result
+from tests.support.timings import emulated
 
 
 def text(result, width=100):
@@ -81,3 +82,33 @@ def test_a_layer_that_ran_only_sometimes_is_marked():
     shown = text(made_up_result([made_up_layer(0), made_up_layer(1, tag="MUL", inferences=3)]))
     assert "*MUL" in shown
     assert "*CONV_2D" not in shown
+
+
+def test_an_emulated_result_has_instructions_for_time_and_cycles():
+    shown = text(emulated("CONV_2D=9000 ADD=1000"))
+    rows = [line.split() for line in shown.splitlines()]
+    assert ["#", "Layer", "Instructions", "±", "Inst/MAC", "Share"] in rows
+    assert ["Total", "10,000", "1.25"] in rows
+    assert "EMULATED" in shown
+    assert not any(word in shown for word in ("SIMULATED", "µs", "INST_", "Which code"))
+
+
+@pytest.mark.parametrize("width", [60, 100])
+def test_the_functions_of_each_layer(width):
+    template = f"tflite::(anonymous namespace)::Add<std::pair<int, int>>({'long, ' * 30}int)"
+    functions = [
+        {"arm_convolve_s8": 6000, "[red]\x1b[2J": 3700, "memset": 300},
+        {template: 500, "層" * 200 + "_end": 500},
+    ]
+    shown = text(emulated("CONV_2D=10000 ADD=1000", functions=functions), width)
+    for part in ("60% arm_convolve_s8", r"37% [red]\x1b[2J", "50% tflite::Add", "層_end"):
+        assert part in shown
+    assert "memset" not in shown
+
+
+def test_a_long_model_names_the_functions_of_its_costliest_layers():
+    layers = " ".join(f"A={1000 + n}" for n in range(300))
+    shown = text(emulated(layers, functions=[{f"kernel_{n}": 900} for n in range(300)]))
+    assert shown.count("kernel_") == 20
+    assert "kernel_299" in shown
+    assert "20 costliest of 300 layers" in shown
