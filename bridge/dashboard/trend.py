@@ -23,6 +23,7 @@ class Subject(msgspec.Struct, frozen=True):
     chip: str | None
     clock_hz: int | None
     simulated: bool
+    emulated: bool
     recorded: bool  # an application's own inferences, with its inputs and its interrupts
 
 
@@ -65,7 +66,14 @@ def reading(result: Result) -> Reading:
     codes = [each.code for each in result.findings]
     return (
         Subject(
-            board.model, len(graph), digest, board.chip, board.clock_hz, board.simulated, recorded
+            board.model,
+            len(graph),
+            digest,
+            board.chip,
+            board.clock_hz,
+            board.simulated,
+            board.emulated,
+            recorded,
         ),
         Point(result.id, result.command, result.started, board.firmware, codes, result.total),
     )

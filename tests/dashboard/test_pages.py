@@ -19,7 +19,8 @@ from bridge.formats.html_report import to_html
 from bridge.model.result import Diagnosis, Finding, Spread
 from bridge.sim import Settings
 from tests.support.bench import running_bench
-from tests.support.results import made_up_layer, made_up_result
+from tests.support.results import INSTRUCTIONS, made_up_layer, made_up_result
+from tests.support.timings import emulated
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 expect.set_options(timeout=20_000)
@@ -213,3 +214,56 @@ async def test_a_narrow_filtered_report(page, tmp_path):
     await expect(legible).to_have_text(["10,000", "40"])
     await page.eval_on_selector(".grid", "grid => grid.scrollLeft = 30")
     await expect(legible).to_have_text(["40", "5,000"])
+
+
+async def test_an_emulated_report_is_in_instructions(page, tmp_path):
+    copying = Diagnosis(layer=0, limit="copying", message="It copies.", evidence={})
+    functions = [{"<img src=x>": 2400, "memcpy": 600}]
+    result = emulated("CONV_2D=3000 ADD=1000", functions=functions, diagnoses=[copying])
+    await open_report(page, tmp_path, result)
+
+    await expect(column(page, "shown")).to_have_text(["3,000", "1,000"])
+    assert await page.inner_text(".heading .simulated") == "EMULATED"
+    assert await page.locator(".tile span").all_inner_texts() == ["Instructions", "Instr./MAC"]
+    assert "Of instructions" in await page.inner_text(".legend")
+    assert await page.inner_text(".diagnosis .badge") == "copying"
+    await column(page, "tag").first.click()
+    function = page.locator(".function").first.locator("> *")
+    await expect(function).to_have_text(["<img src=x>", "2,400", "80.0%"])
+
+    await page.keyboard.press("2")
+    assert "instructions, not time" in await page.inner_text(".pane p")
+    first, second = await widths(page, ".slice")
+    assert first == pytest.approx(3 * second, abs=1)
+    assert "instr." in await page.inner_text(".ruler")
+
+
+async def test_an_emulated_board_s_events_comparison_and_trend(page, tmp_path):
+    base, new = emulated("ADD=1000000"), emulated("ADD=1000001")
+    script = tmp_path / "draw.js"
+    script.write_text("""
+        const [series] = DATA.trend.series;
+        const [cost] = quantitiesOf([series.points[0].total]);
+        const picker = eventPicker();
+        picker.update("pmu", [], DATA.countable);
+        document.body.append(picker.node, comparisonView(DATA.comparison, el("p")));
+        document.body.append(seriesView(series, cost));
+    """)
+    names = ("boards", "controls", "compare", "trend", "server")
+    own = [files("bridge.dashboard") / "web" / f"{name}.js" for name in names]
+    stall = "ARM_PMU_STALL"
+    data = {
+        "comparison": compare(base, new),
+        "trend": trend([reading(base)]),
+        "sets": {"default": [INSTRUCTIONS, stall], "stalls": [stall], "cache": []},
+        "countable": [INSTRUCTIONS, "ARM_PMU_LD_RETIRED"],
+    }
+    await page.set_content(web.page("", [*own, script], data))
+
+    await page.click("button:text('1 event')")
+    await expect(page.locator(".events label")).to_have_count(2)
+    await expect(page.locator(".popover button")).to_have_text(["default", "none", "board's"])
+    verdict = await page.inner_text(".verdict")
+    assert all(each in verdict for each in ("Instructions", "<0.01% more", "EMULATED BASE"))
+    assert await page.inner_text(".series .badge") == "EMULATED"
+    assert "Instructions 1,000,000" in await page.text_content(".series title")

@@ -24,6 +24,7 @@ def ids(*newest_first):
         on_board(properties={"model_sha256": "ab"}),
         on_board(clock_hz=96_000_000),
         on_board(simulated=False),
+        on_board(emulated=True),
         made_up_result([made_up_layer(estimated_macs=6_000)]),
         made_up_result([made_up_layer(), made_up_layer(1)]),
         made_up_result(recording=Recording(inferences=5, dropped=0)),

@@ -43,7 +43,7 @@ function boardCard({ address, info, job }, isChosen, live) {
     el(
       "div.label",
       el("b.clip", info.name),
-      identity?.simulated && badge("simulated", "SIM", "A simulated board"),
+      identity && originBadge(identity, (word) => word.slice(0, 3)),
       el("span.grow"),
       el("span.state", { class: tone, title: info.error?.message }, state),
     ),

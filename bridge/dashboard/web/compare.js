@@ -66,7 +66,7 @@ function comparePane({ result }, board, boards) {
 function comparisonView(comparison, chooserSlot) {
   const quantities = comparison.quantities.map((key) => ({
     key,
-    title: own({ cycles: "Cycles", elapsed_us: "Time µs" }, key) ?? shortName(key),
+    title: COSTS.find((cost) => cost.key === key)?.title ?? shortName(key),
     format: key === "elapsed_us" ? asTenths : asCount,
   }));
   const sort = { key: "order" };
@@ -91,7 +91,7 @@ function comparisonView(comparison, chooserSlot) {
               minimaBadge(total),
             ]
           : `${quantity.title}: one of the totals is not known.`,
-        comparison.base.simulated && badge("simulated", "SIMULATED BASE"),
+        originBadge(comparison.base, (word) => `${word} BASE`),
       ),
       el(
         "div.notes",
@@ -112,7 +112,9 @@ const minimaBadge = (change) =>
   change?.from_minima &&
   badge("plain", "interrupts aside", "Where one lifted a median, the fastest runs were compared");
 
-const asChange = (fraction) => `${asRatio(100 * fraction)}%`;
+// An emulator's change of one instruction is real, and must not read as none.
+const asChange = (fraction) =>
+  fraction > 0 && fraction < 0.00005 ? "<0.01%" : `${asRatio(100 * fraction)}%`;
 const signed = (format, value) =>
   value == null ? UNKNOWN : `${value > 0 ? "+" : value < 0 ? "−" : ""}${format(Math.abs(value))}`;
 

@@ -49,7 +49,8 @@ function controls(address, onAccepted) {
     const usable = live && (info.online || info.error?.code === "detached");
     for (const [command, starter] of starters) starter.disabled = !usable || !can(command);
     for (const label of repeats) label.hidden = !can("iterations");
-    picker.update(can("events") ? info.identity.counter_kind : "timer", info.selection);
+    const kind = can("events") ? info.identity.counter_kind : "timer";
+    picker.update(kind, info.selection, info.identity?.events);
     const held =
       info.holder && `${info.holder.owner} holds this board. Jobs from here wait for it.`;
     const reason = live && (info.error?.message ?? held);
@@ -129,24 +130,27 @@ function eventPicker() {
     );
   }
 
-  function update(kind, configured) {
+  // `countable` is null where the board counts every event of its kind.
+  function update(kind, configured, countable) {
     opener.hidden = kind === "timer";
-    redraw(sets, [kind, configured], () => {
+    redraw(sets, [kind, configured, countable], () => {
+      const counts = (event) => countable?.includes(event) ?? true;
+      const members = (name) => DATA.sets[name]?.filter(counts) ?? [];
       const names = Object.keys(DATA.sets).filter(
-        (name) => (name === "cache") === (kind === "cache"),
+        (name) => (name === "cache") === (kind === "cache") && members(name).length > 0,
       );
       const cache = DATA.sets.cache;
       offered =
         kind === "cache"
           ? cache
           : Object.keys(DATA.events).filter(
-              (name) => !cache.includes(name) && name !== "ARM_PMU_CHAIN",
+              (name) => !cache.includes(name) && name !== "ARM_PMU_CHAIN" && counts(name),
             );
-      selection = configured.length ? configured : DATA.sets[names[0]];
+      selection = configured.length ? configured : members(names[0]);
       draw();
       return [
         filter.box,
-        names.map((name) => button(name, () => choose(DATA.sets[name]))),
+        names.map((name) => button(name, () => choose(members(name)))),
         button("none", () => choose([])),
         button("board's", () => choose(null), "What the board is configured to count"),
       ];

@@ -49,7 +49,7 @@ function seriesView({ subject, points }, quantity, board, shown) {
     el(
       "figcaption.label",
       el("h3.clip", subject.model ?? "Unnamed model"),
-      subject.simulated && simulatedBadge(),
+      originBadge(subject),
       el("span.dim", about.filter(Boolean).join(" · ")),
     ),
     known.length > 0 && trendChart(known, quantity, board, shown),

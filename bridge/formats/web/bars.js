@@ -55,7 +55,7 @@ function barColumns(subject, quantity) {
       key: "share",
       title: `Of ${subject.shareOf}`,
       help: `Its share of the total ${subject.shareOf}`,
-      width: 78,
+      width: subject.cost === BY_INSTRUCTIONS ? 108 : 78,
       numeric: true,
       value: (layer) => layer.metrics.share,
       cell: (layer) => asPercent(layer.metrics.share),

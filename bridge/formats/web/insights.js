@@ -146,6 +146,22 @@ function layerDetail(subject, layer) {
     ]),
     values(subject.quantities.filter((each) => !each.isCounter)),
     subject.findingsOf(layer).map((each) => findingItem(subject, { ...each, layers: [] })),
+    layer.functions?.length > 0 && functionsSection(layer),
     counters.length > 0 && section("Counters", values(counters)),
+  );
+}
+
+function functionsSection(layer) {
+  const whole = BY_INSTRUCTIONS.of(layer);
+  return section(
+    "Which code ran",
+    layer.functions.map(({ name, instructions }) =>
+      el(
+        "div.function",
+        el("span", { title: name }, name),
+        el("span.dim", { title: "Its own instructions" }, asCount(instructions)),
+        el("b", asPercent(whole ? instructions / whole : null)),
+      ),
+    ),
   );
 }

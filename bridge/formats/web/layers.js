@@ -7,6 +7,8 @@ const LIMITS = {
   unaligned: "unaligned",
   near_peak: "near peak",
   overhead: "overhead",
+  reference_kernel: "reference kernel",
+  copying: "copying",
 };
 
 const isInTotal = (layer) => layer.depth === 0 && layer.kind !== "span";
@@ -37,13 +39,16 @@ function study(result) {
   const diagnoses = groupBy(result.diagnoses, (each) => each.layer);
   const quantities = quantitiesOf([...layers, total], result.findings);
   // Cycles go missing in the very layers that take longest, so then time comes first.
-  const isFirst = ({ key }) => total.cycles == null && key === "elapsed_us";
+  const duration = total.cycles == null ? BY_TIME : BY_CYCLES;
+  const cost = measureOfCost(layers) === BY_INSTRUCTIONS ? BY_INSTRUCTIONS : duration;
+  const isFirst = ({ key }) => key === cost.key;
   quantities.sort((a, b) => isFirst(b) - isFirst(a));
   const subject = {
     result,
     operators,
     quantities,
-    shareOf: total.cycles == null ? "time" : "cycles",
+    cost,
+    shareOf: cost.noun,
     colour: ({ tag }) => `var(--series-${coloured.indexOf(tag) + 1})`,
     findingsOf: (layer) => (findings.get(layer.index) ?? []).map(([, finding]) => finding),
     diagnosesOf: (layer) => diagnoses.get(layer.index) ?? [],
@@ -151,4 +156,5 @@ function filterBox(placeholder, redraw) {
   return { box, matches };
 }
 
-const searchText = (layer) => `${layerName(layer)} ${layer.symbol ?? ""}`;
+const searchText = (layer) =>
+  [layerName(layer), layer.symbol, ...(layer.functions ?? []).map((each) => each.name)].join(" ");

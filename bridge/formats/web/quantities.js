@@ -33,8 +33,26 @@ function asMoment(iso) {
   return Number.isNaN(moment.getTime()) ? UNKNOWN : moment.toLocaleString("sv-SE");
 }
 
+const INSTRUCTIONS = "ARM_PMU_INST_RETIRED";
+const COSTS = [
+  { key: "cycles", title: "Cycles", noun: "cycles", unit: "cycles", of: (row) => row.cycles },
+  { key: "elapsed_us", title: "Time µs", noun: "time", unit: "µs", of: (row) => row.elapsed_us },
+  {
+    key: INSTRUCTIONS,
+    title: "Instructions",
+    noun: "instructions",
+    unit: "instr.",
+    of: (row) => own(row.counters, INSTRUCTIONS),
+  },
+];
+const [BY_CYCLES, BY_TIME, BY_INSTRUCTIONS] = COSTS;
+
+// The first measure of cost of which one of these layers or totals has a value, as in cost.py.
+const measureOfCost = (rows) => COSTS.find((cost) => rows.some((row) => cost.of(row) != null));
+
 const METRICS = {
   cycles_per_mac: ["Cycles/MAC", asRatio, "Cycles ÷ estimated MACs"],
+  instructions_per_mac: ["Instr./MAC", asRatio, "Instructions ÷ estimated MACs"],
   ipc: ["IPC", asRatio, "Instructions ÷ cycles"],
   mve_share: ["MVE share", asPercent, "Vector instructions ÷ all instructions"],
   stall_share: ["Stalled", asPercent, "Stalled cycles ÷ cycles"],
@@ -59,6 +77,8 @@ function quantitiesOf(rows, findings = []) {
     of: (row) => own(row.metrics, key),
   }));
   const events = new Set(rows.flatMap((row) => Object.keys(row.counters)));
+  const byInstructions = measureOfCost(rows) === BY_INSTRUCTIONS;
+  if (byInstructions) events.delete(INSTRUCTIONS); // it leads, in place of cycles and time
   const doubts = new Map(
     findings.flatMap(({ counters = [], message }) => counters.map((key) => [key, message])),
   );
@@ -70,7 +90,9 @@ function quantitiesOf(rows, findings = []) {
     of: (row) => own(row.counters, key),
     isCounter: true,
   }));
+  const instructions = { ...BY_INSTRUCTIONS, format: asCount, help: "Instructions executed" };
   const usual = [
+    ...(byInstructions ? [instructions] : []),
     field("cycles", "Cycles", asCount, "Core cycles"),
     field("elapsed_us", "Time µs", fractional ? asTenths : asCount, "Microseconds"),
     field("estimated_macs", "MACs", asCount, "Multiply-accumulates, estimated from shapes"),

@@ -1,8 +1,22 @@
 // One result: its heading, its totals and its views.
 
-const HEADLINES = ["cycles_per_mac", "ipc", "mve_share", "stall_share", "dcache_miss_rate"];
+const HEADLINES = [
+  "cycles_per_mac",
+  "instructions_per_mac",
+  "ipc",
+  "mve_share",
+  "stall_share",
+  "dcache_miss_rate",
+];
 
-const simulatedBadge = () => badge("simulated", "SIMULATED", "Not measured on hardware");
+// An emulated board is `simulated` too, but its counts are not made up. `write` rewords the mark.
+function originBadge({ simulated, emulated }, write = (word) => word) {
+  const [word, help] = emulated
+    ? ["EMULATED", "Real code's counts, no time or cycles, not hardware"]
+    : ["SIMULATED", "Not measured on hardware"];
+  return simulated && badge("simulated", write(word), help);
+}
+
 const jobTitle = ({ command }) => (command === "start" ? "recording" : command);
 const invalidBadge = () => badge("invalid", "INVALID", "A finding is an error");
 
@@ -88,7 +102,7 @@ function heading(result) {
     el(
       "div.label",
       el("h1.clip", { title: board.name }, board.name),
-      board.simulated && simulatedBadge(),
+      originBadge(board),
       !result.valid && invalidBadge(),
       el("span.dim.clip", `${jobTitle(result)} ${result.id}`),
     ),
@@ -96,6 +110,7 @@ function heading(result) {
       board.model,
       board.chip,
       asClock(board.clock_hz),
+      board.emulated && "no time or cycles",
       board.firmware && `firmware ${board.firmware.slice(0, 8)}`,
       `${result.trigger === "import" ? "imported " : ""}${asMoment(result.started)}`,
     ),
@@ -108,7 +123,7 @@ function heading(result) {
   );
 }
 
-function totals({ result, quantities }) {
+function totals({ result, quantities, cost }) {
   const { total, layers } = result;
   const tile = (title, text, help) =>
     el("div.tile", { title: help }, el("b", text), el("span", title));
@@ -118,8 +133,12 @@ function totals({ result, quantities }) {
     layers.length > 0 &&
     el(
       "div.totals",
-      tile("Time µs", time(total.elapsed_us), help),
-      tile("Cycles", asCount(total.cycles), help),
+      cost === BY_INSTRUCTIONS
+        ? tile(cost.title, asCount(cost.of(total)), help)
+        : [
+            tile("Time µs", time(total.elapsed_us), help),
+            tile("Cycles", asCount(total.cycles), help),
+          ],
       quantities
         .filter((each) => HEADLINES.includes(each.key) && each.of(total) != null)
         .map((each) => tile(each.title, each.format(each.of(total)), each.help)),

@@ -25,7 +25,9 @@ function timelinePane(subject) {
         ? layers.every((layer) => layer.spread == null)
           ? "One inference."
           : "Median starts and durations, which need not come from one inference."
-        : "No start times were measured: the layers are laid end to end, without their gaps.";
+        : laid.axis === BY_INSTRUCTIONS
+          ? "The axis is instructions, not time: the layers are laid end to end."
+          : "No start times were measured: the layers are laid end to end, without their gaps.";
     const missing = laid.missing
       ? ` Left out for lack of a time: ${counted(laid.missing, "layer")}.`
       : "";
@@ -65,7 +67,7 @@ function timelinePane(subject) {
       "div.slice",
       {
         class: (row.kind === "span" && "span") || (partly && "partial") || null,
-        title: `${layerName(row)}: ${asFigure(length)} ${laid.unit}${partly}`,
+        title: `${layerName(row)}: ${asFigure(length)} ${laid.axis.unit}${partly}`,
         style: { ...extent(slice), backgroundColor: subject.colour(row) },
         onclick: () => subject.select(layerOf(slice)),
       },
@@ -115,7 +117,7 @@ function timelinePane(subject) {
         el(
           "span",
           { style: { left: percent((time - laid.from) / laid.range) } },
-          `${asFigure(time)} ${laid.unit}`,
+          `${asFigure(time)} ${laid.axis.unit}`,
         ),
       ),
     );
@@ -192,13 +194,13 @@ function slowestLayers({ layers, recording }) {
 
 function layOut(rows) {
   const timed = rows.some((row) => row.elapsed_us != null);
-  const lengthOf = (row) => (timed ? row.elapsed_us : row.cycles);
+  const axis = timed ? BY_TIME : (measureOfCost(rows) ?? BY_CYCLES);
   const measured = timed && rows.some((row) => row.start_us != null);
   const next = [0]; // where the next layer of each depth starts, when laid end to end
   const starts = new Map(); // the branches of an IF share a path, and so a start
   const slices = [];
   for (const row of rows) {
-    const length = lengthOf(row);
+    const length = axis.of(row);
     let start = measured ? row.start_us : null;
     if (!measured && row.kind !== "span") {
       start = starts.get(row.path) ?? next[row.depth] ?? 0;
@@ -211,7 +213,7 @@ function layOut(rows) {
   const from = -largest(slices.map((slice) => -slice.start));
   const range = largest(slices.map((slice) => slice.start + slice.length)) - from || 1;
   const missing = rows.length - slices.length;
-  return { slices, from, range, measured, missing, unit: timed ? "µs" : "cycles" };
+  return { slices, from, range, measured, missing, axis };
 }
 
 // Spans come first. Medians may overlap a little; one that would hide another gets a new lane.
