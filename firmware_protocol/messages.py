@@ -47,6 +47,9 @@ class Capability(IntFlag):
     TELEMETRY = 8
     SYMBOLS = 16
     TENSORS = 32
+    EMULATED = 64
+    EVENT_LIST = 128
+    FUNCTIONS = 256
 
 
 class RunFlag(IntFlag):
@@ -106,6 +109,8 @@ PLACE = Struct(
 )
 
 SYMBOL = Struct("operation" / VarInt, "symbol" / String)
+
+FUNCTION = Struct("row" / Int16ul, "instructions" / VarInt, "name" / String)
 
 REPORT_BODY = Struct(
     "kind" / Int8ul,
@@ -173,6 +178,8 @@ GET_TENSOR = _message("get_tensor", 0xAA, "step" / Int32ul)
 READ_TENSOR = _message("read_tensor", 0xAB, "step" / Int32ul, "offset" / Int32ul)
 WRITE_TENSOR = _message("write_tensor", 0xAC, "step" / Int32ul, "offset" / Int32ul, "data" / Blob)
 GET_PLACE = _message("get_place", 0xAD, "event" / Int32ul)
+GET_EVENTS = _message("get_events", 0xAE, "first" / Int16ul)
+GET_FUNCTIONS = _message("get_functions", 0xAF, "first" / Int16ul, "inference" / Int32ul)
 
 # Board to host
 IDENTITY = _message(
@@ -235,5 +242,7 @@ TENSOR = _message(
 )
 TENSOR_DATA = _message("tensor_data", 0x8A, "step" / Int32ul, "offset" / Int32ul, "data" / Blob)
 PLACE_OF = _message("place_of", 0x8B, "event" / Int32ul, "place" / PLACE)
+EVENTS = _page("events", 0x8C, Int16ul)
+FUNCTIONS = _page("functions", 0x8D, FUNCTION)
 
 MESSAGES = {each.type: each for each in list(globals().values()) if isinstance(each, Message)}

@@ -10,7 +10,7 @@ from bridge.analysis.statistics import number
 from bridge.analysis.table import Table
 from bridge.model.board import Identity
 from bridge.model.result import Finding
-from bridge.model.samples import CYCLES, ELAPSED, Samples
+from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, Samples
 from firmware_protocol.layers import Kind
 
 UNSTABLE_FRACTION = 0.05
@@ -21,8 +21,8 @@ NOISE_SECONDS = 3e-6
 NOISE_TICKS = 2
 
 _WHY_NOTHING_COUNTS = (
-    "An emulator counts nothing; nor does a locked part, or an Apollo3 or Apollo4 with no "
-    "debugger attached. Use real hardware, and keep a debugger attached for the whole job."
+    "A plain QEMU counts nothing; nor does a locked part, or an Apollo3 or Apollo4 with no "
+    "debugger attached. Use `pmu-bridge emulate`, or keep a debugger attached for the whole job."
 )
 
 
@@ -183,7 +183,8 @@ def _disagreement(table: Table, tick_hz: int) -> Iterator[Finding]:
     if table.clock is None:
         return
     median = table.columns[table.clock].median
-    noise = NOISE_CYCLES if table.clock == CYCLES else max(NOISE_TICKS, NOISE_SECONDS * tick_hz)
+    counted = table.clock in (CYCLES, INSTRUCTIONS)
+    noise = NOISE_CYCLES if counted else max(NOISE_TICKS, NOISE_SECONDS * tick_hz)
     scatter = np.fmax.reduce([each.iqr for each in table.clock_by_pass])
     unstable = scatter > np.maximum(UNSTABLE_FRACTION * median, noise)
     if unstable.any():

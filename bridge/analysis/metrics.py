@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bridge.model.result import Number
-from bridge.model.samples import CYCLES
+from bridge.model.samples import CYCLES, INSTRUCTIONS
 
 MACS = "estimated_macs"
 CPU_CYCLES = "ARM_PMU_CPU_CYCLES"
@@ -20,6 +20,7 @@ class Ratio(NamedTuple):
 RATIOS = {
     "ipc": Ratio(("ARM_PMU_INST_RETIRED",), CYCLES, fraction=False),
     "cycles_per_mac": Ratio((CYCLES,), MACS, fraction=False),
+    "instructions_per_mac": Ratio((INSTRUCTIONS,), MACS, fraction=False),
     "mve_share": Ratio(("ARM_PMU_MVE_INST_RETIRED",), "ARM_PMU_INST_RETIRED"),
     "l1d_miss_rate": Ratio(("ARM_PMU_L1D_CACHE_REFILL",), "ARM_PMU_L1D_CACHE"),
     "l1i_miss_rate": Ratio(("ARM_PMU_L1I_CACHE_REFILL",), "ARM_PMU_L1I_CACHE"),
@@ -46,6 +47,8 @@ def derive(values: Mapping[str, Number | None]) -> dict[str, float]:
         # Inputs from different passes can put a part above its whole; that is no fraction.
         if quotient <= 1 or not ratio.fraction:
             metrics[name] = rounded(1 - quotient if ratio.complement else quotient)
+    if "cycles_per_mac" in metrics:  # the other only stands in for it
+        metrics.pop("instructions_per_mac", None)
     return metrics
 
 

@@ -74,6 +74,8 @@ class _Writer:
         self._table = table
         self._tick_hz = samples.tick_hz
         self._symbols = samples.symbols
+        last = table.tree.indexes[-1].tolist() if samples.functions else []
+        self._functions = {index: samples.functions.get(row, []) for row, index in enumerate(last)}
         self._in_order = (
             whole or not samples.findings
         )  # a board that ran out of room lost only the end
@@ -119,6 +121,7 @@ class _Writer:
             spread=self._spread(node.index, values) if self._repeated[node.index] else None,
             metrics=metrics,
             inferences=None if always else runs,
+            functions=self._functions.get(node.index, []),
             **description._asdict(),
         )
 

@@ -6,6 +6,7 @@ from bridge.analysis.abilities import check_job
 from bridge.model.board import Identity
 from bridge.model.commands import Characterize, Measure, Profile, Start
 from bridge.model.errors import UsageError, did_you_mean
+from bridge.model.samples import INSTRUCTIONS
 from firmware_protocol.catalogue import (
     CACHE_EVENTS,
     PMU_EVENTS,
@@ -50,8 +51,25 @@ def _resolve(word: str) -> tuple[Event, ...]:
     return (event,)
 
 
-def check_events(events: Iterable[Event], identity: Identity) -> None:
-    """Refuses events that this kind of board does not have."""
+def select_events(words: Sequence[str], identity: Identity) -> list[Event]:
+    """A set gives those of its events that the board lists; an event named alone must be one."""
+    events = resolve_events(words)
+    optional = {
+        event
+        for members in (SETS.get(word.strip().lower(), ()) for word in words)
+        if _listed(members, identity)
+        for event in members
+    } - {find(word) for word in words}
+    events = [each for each in events if each not in optional or _listed([each], identity)]
+    _check_events(events, identity)
+    return events
+
+
+def _listed(events: Iterable[Event], identity: Identity) -> list[Event]:
+    return [each for each in events if identity.events is None or each.name in identity.events]
+
+
+def _check_events(events: Iterable[Event], identity: Identity) -> None:
     board = f"This board ({identity.chip})" if identity.chip else "This board"
     for event in events:
         if identity.counter_kind == "timer":
@@ -66,17 +84,26 @@ def check_events(events: Iterable[Event], identity: Identity) -> None:
                 "that is a cache counter of the Cortex-M4 parts. "
                 "The set `memory` has this board's cache events."
             )
+        elif not _listed([event], identity):
+            reason = (
+                "an emulator counts only what follows from the instructions that run. Cycles, "
+                "stalls, caches and buses need real hardware."
+                if identity.emulated
+                else "its firmware does not list it."
+            ) + " The set `all` has every event that it can count."
         else:
             continue
         raise UsageError("unsupported_event", f"{board} cannot count {event.name}: {reason}")
 
 
 def default_events(identity: Identity) -> list[Event]:
-    return list(SETS["default"]) if identity.counter_kind == "pmu" else all_events(identity)
+    has_pmu = identity.counter_kind == "pmu"
+    return _listed(SETS["default"], identity) if has_pmu else all_events(identity)
 
 
 def all_events(identity: Identity) -> list[Event]:
-    return list({"pmu": SWEEP, "cache": CACHE_EVENTS, "timer": ()}[identity.counter_kind])
+    events = {"pmu": SWEEP, "cache": CACHE_EVENTS, "timer": ()}[identity.counter_kind]
+    return _listed(events, identity)
 
 
 def events_for(job: Measure | Start, identity: Identity, selection: Sequence[str]) -> list[Event]:
@@ -87,8 +114,8 @@ def events_for(job: Measure | Start, identity: Identity, selection: Sequence[str
     if isinstance(job, Characterize):
         return all_events(identity)
     if isinstance(job, Profile | Start) and job.events is not None:
-        events = resolve_events(job.events)
+        events = select_events(job.events, identity)
     else:
-        events = resolve_events(selection) if selection else default_events(identity)
-    check_events(events, identity)
-    return events
+        events = select_events(selection, identity) if selection else default_events(identity)
+    # Instructions take the place of the cycles, which every other result has unasked.
+    return list(dict.fromkeys([*events, *resolve_events([INSTRUCTIONS]) * identity.emulated]))

@@ -44,14 +44,14 @@ def _blocks(measured: Pass) -> Iterator[Block]:
 
 def _is_narrow(block: Block, columns: tuple[str, ...]) -> bool:
     n = len(block)
-    if n < FEWEST_SAMPLES:
-        return False
+    if n < FEWEST_SAMPLES:  # enough only where there is no clock, and so no noise
+        return ELAPSED not in columns and n > 1 and bool((block == block[0]).all())
     ordered = np.sort(block, axis=0)
     outer = max(math.floor((n - 1.96 * math.sqrt(n)) / 2), 0)
     doubt = (ordered[n - 1 - outer] - ordered[outer]) / 2
     floors = np.array([TICKS if name == ELAPSED else COUNTS for name in columns])
     steady = doubt <= np.maximum(FRACTION * ordered[n // 2], floors)
-    steady[:, columns.index(START)] = True
+    steady[:, [name == START for name in columns]] = True
     if CYCLES in columns:  # time decides only where there are none, as in a delegate's events
         steady[:, columns.index(ELAPSED)] |= ordered[-1, :, columns.index(CYCLES)] > 0
     return bool(steady.all())

@@ -11,7 +11,7 @@ from bridge.analysis.screening import Mask, Readings, screen
 from bridge.analysis.statistics import Floats, Summary, summarise_each
 from bridge.analysis.tree import Tree, build_tree
 from bridge.model.board import Identity
-from bridge.model.samples import CYCLES, ELAPSED, START, TICKS, Samples
+from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, START, TICKS, Samples
 
 
 class _Part(NamedTuple):
@@ -41,7 +41,7 @@ class Table:
     inferences: int
     runs: NDArray[np.intp]  # for each layer, the inferences in which it ran
     columns: dict[str, Column]
-    clock: str | None  # the best measure of duration: cycles, else time, else ticks
+    clock: str | None  # the best measure of cost: cycles, else time, ticks or instructions
     clock_by_pass: list[Summary]
 
     @property
@@ -78,6 +78,7 @@ def tabulate(samples: Samples, identity: Identity) -> Table:
         for (name, its_parts), summary in zip(used.items(), summaries, strict=True)
     }
     clocks = [name for name in (CYCLES, ELAPSED, TICKS) if name in columns]
+    clocks = clocks or [INSTRUCTIONS] * (INSTRUCTIONS in columns)
     clock = min(clocks, key=lambda name: np.isnan(columns[name].median[top]).sum(), default=None)
     timed = parts[clock] if clock else []
     by_pass = list(summarise_each(((part.layers, part.readings.values) for part in timed), size))

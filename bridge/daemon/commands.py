@@ -9,7 +9,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from bridge.analysis.abilities import check_job
-from bridge.analysis.selection import check_events, resolve_events
+from bridge.analysis.selection import resolve_events, select_events
 from bridge.daemon.board import Board
 from bridge.daemon.controls import Controls
 from bridge.daemon.failures import problem_of
@@ -172,9 +172,10 @@ class Commands:
         if identity:
             check_job(job, identity)
         if isinstance(job, Configure | Profile | Start) and job.events is not None:
-            events = resolve_events(job.events)
             if identity:
-                check_events(events, identity)
+                select_events(job.events, identity)
+            else:
+                resolve_events(job.events)
 
     async def _release(self, queue: JobQueue, command: Release) -> None:
         """With no hold of that owner there is nothing to do, so a repeat is harmless."""

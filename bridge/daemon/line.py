@@ -5,11 +5,11 @@ from collections.abc import Callable, Coroutine
 from typing import Any, NoReturn, TypeVar
 
 from bridge.daemon.config import Timing
-from bridge.daemon.race import race
 from bridge.drivers.base import Driver
 from bridge.formats.annotations import Annotations
 from bridge.model.board import Identity
 from bridge.model.errors import BridgeError, Problem, Unavailable
+from bridge.race import race
 
 T = TypeVar("T")
 

@@ -13,12 +13,12 @@ from bridge.daemon.names import Names, choose_name
 from bridge.daemon.port_settings import PortSettings, Wanted, wanted_ports
 from bridge.daemon.programs import filled, run_program
 from bridge.daemon.publisher import Publisher
-from bridge.daemon.race import outcome_of, race
 from bridge.daemon.roster import Roster
 from bridge.daemon.station import FIRST_ANSWER_S, Station
 from bridge.daemon.worker import Worker
 from bridge.model.errors import BridgeError, Problem, UsageError
 from bridge.model.result import LogLevel
+from bridge.race import outcome_of, race
 
 _LONGEST_SCAN_S = 1.0
 _ABSENT = Problem("no_port", "It is on no port that the config names. Plug it in.")

@@ -8,10 +8,10 @@ from bridge.daemon.config import Timing
 from bridge.daemon.crew import Crew
 from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
-from bridge.daemon.race import race
 from bridge.daemon.store import Store
 from bridge.model.errors import Problem
 from bridge.mqtt.topics import Topics
+from bridge.race import race
 
 REMOVED = Problem("board_removed", "The board was taken off this bridge before the job could run.")
 

@@ -17,7 +17,6 @@ from bridge.daemon.database import Database, open_database
 from bridge.daemon.embedded import embedded_broker
 from bridge.daemon.names import Names
 from bridge.daemon.publisher import Publisher
-from bridge.daemon.race import outcome_of, race
 from bridge.daemon.rack import Rack
 from bridge.daemon.replay import Replayer
 from bridge.daemon.roster import Roster
@@ -27,6 +26,7 @@ from bridge.model.errors import UsageError
 from bridge.model.status import BridgeState
 from bridge.mqtt.address import Broker
 from bridge.mqtt.topics import Topics
+from bridge.race import outcome_of, race
 
 FAREWELL_S = 3.0
 

@@ -13,12 +13,12 @@ from bridge.daemon.config import Timing
 from bridge.daemon.failures import problem_of
 from bridge.daemon.line import Line
 from bridge.daemon.port_settings import PortSettings
-from bridge.daemon.race import race
 from bridge.drivers.connect import Firmware, connect
 from bridge.formats.annotations import read_annotations
 from bridge.links.discovery import FoundPort
 from bridge.model.board import LinkErrors
 from bridge.model.errors import Problem, Unavailable
+from bridge.race import race
 
 FIRST_ANSWER_S = 2.0
 _EARLY_NEWS = 512

@@ -6,11 +6,11 @@ import time
 
 from bridge.daemon.commands import Commands
 from bridge.daemon.publisher import Publisher
-from bridge.daemon.race import race
 from bridge.model.errors import Unavailable
 from bridge.mqtt.address import Broker
 from bridge.mqtt.connection import Connection, connect
 from bridge.mqtt.topics import ANY, Topics
+from bridge.race import race
 
 FIRST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 10.0

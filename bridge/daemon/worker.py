@@ -10,14 +10,13 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from bridge.analysis.abilities import check_job
-from bridge.analysis.selection import check_events, resolve_events
+from bridge.analysis.selection import select_events
 from bridge.conclude import Measurement
 from bridge.daemon.failures import problem_of
 from bridge.daemon.flashing import Bench, flash
 from bridge.daemon.jobs import Fields, JobQueue
 from bridge.daemon.line import Line
 from bridge.daemon.publisher import Publisher
-from bridge.daemon.race import race
 from bridge.daemon.reporter import EventStream, Reporter
 from bridge.daemon.ticket import Ticket
 from bridge.daemon.unasked import publish_printouts
@@ -26,6 +25,7 @@ from bridge.measure import Measured, measure
 from bridge.model.commands import Acquire, Configure, Flash, Yielding
 from bridge.model.errors import BridgeError, Problem
 from bridge.model.status import Holder, timestamp
+from bridge.race import race
 
 _LAST_MOMENT_S = 15.0
 
@@ -98,9 +98,7 @@ class Worker:
         board, job, identity = self._board, ticket.job, line.identity
         check_job(job, identity)
         if isinstance(job, Configure):
-            events = resolve_events(job.events)
-            check_events(events, identity)
-            return {"selection": [event.name for event in events]}
+            return {"selection": [event.name for event in select_events(job.events, identity)]}
         assert isinstance(job, Yielding)
         await self._queue.require_own_image(ticket)
         stream = EventStream(board, self._publisher, ticket.id, identity)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.model.board import Identity
-from bridge.model.result import CapturedTensor, Finding, LogLine
+from bridge.model.result import CapturedTensor, Finding, Function, LogLine
 from bridge.model.telemetry import Telemetry
 from firmware_protocol.layers import LayerDescription, Layout, Operation
 
@@ -56,6 +56,7 @@ class Samples:
     source: Identity | None = None  # what the firmware said of itself along with its numbers
     warmup: int | None = None
     symbols: dict[Operation, str] = field(default_factory=dict)
+    functions: dict[int, list[Function]] = field(default_factory=dict)  # by the last snapshot's row
     dropped: int | None = None  # set for a live recording
     tensors: list[CapturedTensor] | None = None  # set for a capture, which has no passes
     telemetry: list[Telemetry] = field(default_factory=list)

@@ -21,6 +21,7 @@ RECORDS = {
     "description": messages.DESCRIPTION,
     "place": messages.PLACE,
     "symbol": messages.SYMBOL,
+    "function": messages.FUNCTION,
     "report_body": messages.REPORT_BODY,
 }
 TYPES = RECORDS | {

@@ -15,20 +15,23 @@ from firmware_protocol import packing
 def new_pass(plan: PassPlan, identity: Identity) -> Pass:
     if identity.counter_kind == "timer":
         return Pass((START, ELAPSED))
-    return Pass((START, ELAPSED, CYCLES, *(event.name for event in plan.events)))
+    clocks = () if identity.emulated else (START, ELAPSED, CYCLES)
+    return Pass((*clocks, *(event.name for event in plan.events)))
 
 
 def file_snapshot(
     into: Pass, tick_hz: int, observer: Observer, held: packing.Held, age_s: float
 ) -> None:
-    """`age_s` is how long ago it arrived."""
+    """`age_s` is how long ago it arrived. `tick_hz` is 0 if the board's times mean nothing."""
+    first = packing.START if tick_hz else packing.FIRST_COUNTER
+    flags = held.rows[:, packing.OVERFLOW]
     snapshot = Snapshot(
         held.layout,
-        held.rows[:, packing.START : packing.START + len(into.columns)].copy(),
-        _shared(held.rows[:, packing.OVERFLOW].tobytes()),
+        held.rows[:, first : first + len(into.columns)].copy(),
+        _shared((flags if tick_hz else flags >> first - packing.START).tobytes()),
         held.seen,
-        held.elapsed,
-        time.time() - age_s - held.elapsed / tick_hz,
+        held.elapsed if tick_hz else None,
+        time.time() - age_s - (held.elapsed / tick_hz if tick_hz else 0),
     )
     into.snapshots.append(snapshot)
     observer.snapshot(into.columns, snapshot, tick_hz)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -17,21 +17,21 @@ from bridge.drivers.agent.identity import identity_from
 from bridge.drivers.agent.recording import Recorder
 from bridge.drivers.agent.reports import Reports
 from bridge.drivers.agent.runs import NOTHING_COUNTED, InferenceFailed, Runner
-from bridge.drivers.agent.session import BoardReset, Session, protocol_error
+from bridge.drivers.agent.session import BoardReset, Refused, Session, protocol_error
 from bridge.drivers.agent.sweep import Sweep
 from bridge.drivers.base import SILENCE_S, LineHandler, Observer
 from bridge.links.base import Link
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.commands import Measure, Start, Tensors
 from bridge.model.errors import BridgeError, JobError, UsageError
-from bridge.model.result import LogLevel, LogLine
+from bridge.model.result import Function, LogLevel, LogLine
 from bridge.model.samples import Samples
 from bridge.model.status import timestamp
 from bridge.model.telemetry import Telemetry
 from firmware_protocol import messages, packing
-from firmware_protocol.catalogue import Event
+from firmware_protocol.catalogue import PMU_EVENTS, Event
 from firmware_protocol.layers import Kind, LayerDescription, Operation
-from firmware_protocol.messages import RunFlag
+from firmware_protocol.messages import Capability, Refusal, RunFlag
 from firmware_protocol.tflite_names import status_name
 
 _MAX_PROPERTIES = 256
@@ -45,8 +45,8 @@ class _Boot:
 
     def __init__(self, session: Session, hello: Any, reports: Reports) -> None:
         self.identity = identity_from(hello)
-        self.tick_hz: int = hello.tick_hz
-        self.runner = Runner(session, hello.capacity)
+        self.tick_hz: int = 0 if self.identity.emulated else hello.tick_hz
+        self.runner = Runner(session, hello.capacity, polled=self.identity.emulated)
         self.reports = reports
         self.descriptions: tuple[LayerDescription, ...] | None = None
         self.narrow: dict[Event, bool] = {}
@@ -76,19 +76,29 @@ class AgentDriver:
                 self._boot = None
         reports = Reports(self.session, self._heard_telemetry, self._heard_log)
         self.session.on_report = reports.heard
-        self._boot = _Boot(self.session, await self.session.begin(patience_s), reports)
-        return await self._refresh(self._boot, patience_s)
+        hello = await self.session.begin(patience_s)
+        boot = _Boot(self.session, hello, reports)
+        if hello.capabilities & Capability.EVENT_LIST:
+            ids = await self.session.read_list(
+                messages.GET_EVENTS, messages.EVENTS, len(PMU_EVENTS), patience_s
+            )
+            names = tuple(event.name for event in PMU_EVENTS if event.id in ids)
+            boot.identity = replace(boot.identity, events=names)
+        self._boot = boot
+        return await self._refresh(boot, patience_s)
 
     async def collect(self, job: Measure, events: Sequence[Event], observer: Observer) -> Samples:
         observer.stage("warm_up")
         async with self._job(observer) as (boot, samples):
             sweep = Sweep(job, boot.runner, boot.identity, boot.tick_hz, boot.narrow, observer)
             await sweep.run(events)
+            if "functions" in boot.identity.capabilities:
+                samples.functions = await self._functions(sweep.last_inference)
             unprofiled: list[int] = []
             await boot.runner.measure(
                 NOTHING_COUNTED,
                 sweep.flags | RunFlag.HOOKS_OFF,
-                min(sweep.iterations, _UNPROFILED_INFERENCES),
+                min(sweep.iterations, _UNPROFILED_INFERENCES) if boot.tick_hz else 0,
                 lambda held, _: unprofiled.append(held.elapsed),
             )
             samples.passes, samples.unprofiled = sweep.passes, tuple(unprofiled)
@@ -148,6 +158,8 @@ class AgentDriver:
             except InferenceFailed as failure:
                 raise await self._explain(boot, failure) from None
             samples.source = await self._refresh(boot, SILENCE_S)
+        except BoardReset as reset:
+            raise await self._with_reason(reset) from None
         except messages.Malformed as error:
             raise protocol_error(error) from error
         except (asyncio.CancelledError, BridgeError):
@@ -186,6 +198,29 @@ class AgentDriver:
             for entry in entries
         )
 
+    async def _functions(self, inference: int) -> dict[int, list[Function]]:
+        functions: dict[int, list[Function]] = {}
+        try:
+            entries = await self.session.read_list(
+                messages.GET_FUNCTIONS, messages.FUNCTIONS, _MAX_SYMBOLS, inference=inference
+            )
+        except Refused as refusal:
+            if refusal.reason != Refusal.NOT_HELD:
+                raise
+            return functions  # the application has since run an inference of its own
+        for each in entries:
+            if each.instructions:
+                functions.setdefault(each.row, []).append(Function(each.name, each.instructions))
+        return functions
+
+    async def _with_reason(self, reset: BoardReset) -> JobError:
+        """Only an emulator is asked: a new session would take a board from another host."""
+        if self._boot and self._boot.identity.emulated:
+            with suppress(BridgeError):
+                if reason := (await self.identify(SILENCE_S)).properties.get("reset_reason"):
+                    return JobError(reset.code, f"{reason} The board was restarted.")
+        return reset
+
     async def _explain(self, boot: _Boot, failure: InferenceFailed) -> JobError:
         held = await boot.runner.read(failure.inference)
         properties = (await self._refresh(boot, SILENCE_S)).properties
@@ -195,7 +230,7 @@ class AgentDriver:
             nodes = [n for n in Walker().walk(held.layout) if n.place.kind == Kind.OPERATOR]
             last = f"{nodes[-1].path} ({nodes[-1].place.tag})" if nodes else None
             sentences.append(f"The last layer that ran was {last}." if last else "No layer ran.")
-        sentences.append(properties.get("error", "The board's log may say why."))
+        sentences.append(properties.get("error") or "The board's log may say why.")
         return JobError(failure.code, " ".join(sentences))
 
     def _heard_telemetry(self, report: Telemetry) -> None:

@@ -14,6 +14,7 @@ _COUNTER_KINDS: dict[int, CounterKind] = {
     messages.CounterKind.PMU: "pmu",
 }
 _ALWAYS = ("configure", "profile", "characterize", "events", "iterations")
+_NOT_JOBS = Capability.SIMULATED | Capability.EMULATED | Capability.EVENT_LIST
 
 
 def identity_from(hello: Any) -> Identity:
@@ -32,7 +33,8 @@ def identity_from(hello: Any) -> Identity:
         clock_hz=hello.clock_hz or None,
         firmware=hello.build_id.hex() or None,
         model=hello.model or None,
-        simulated=Capability.SIMULATED in capabilities,
+        simulated=bool(hello.capabilities & (Capability.SIMULATED | Capability.EMULATED)),
+        emulated=Capability.EMULATED in capabilities,
         counter_kind=_COUNTER_KINDS.get(hello.counter_kind, "timer"),
         counter_count=min(hello.counter_count, messages.MAX_COUNTERS),
         capacity=hello.capacity,
@@ -40,6 +42,6 @@ def identity_from(hello: Any) -> Identity:
         protocol_version=hello.version,
         capabilities=(
             *_ALWAYS,
-            *(str(each.name).lower() for each in capabilities if each != Capability.SIMULATED),
+            *(str(each.name).lower() for each in capabilities if each not in _NOT_JOBS),
         ),
     )

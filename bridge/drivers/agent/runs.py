@@ -44,8 +44,10 @@ def is_beyond_gap(piece: Any, assembler: Assembler) -> bool:
 class Runner:
     """Lives as long as a session, and learns in it how long inferences take and runs may be."""
 
-    def __init__(self, session: Session, capacity: int) -> None:
+    def __init__(self, session: Session, capacity: int, *, polled: bool = False) -> None:
+        """`polled` says that a request takes no interrupt, and so disturbs no inference."""
         self._session = session
+        self._polled = polled
         self.assembler = Assembler(capacity)
         self._number = 0
         self._length = 1
@@ -162,7 +164,7 @@ class Runner:
                 request = session.send(messages.RUN, **order)
                 session.errors.retries += 1
                 asked_at = now()
-                disturbed, quiet_s = True, max(quiet_s, _FIRST_QUIET_S)
+                disturbed, quiet_s = not self._polled, max(quiet_s, _FIRST_QUIET_S)
                 continue
             message, fields = heard.message, heard.fields
             if message is messages.REFUSED and heard.request == request:

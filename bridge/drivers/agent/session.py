@@ -130,12 +130,17 @@ class Session:
             self.send(message, request, **fields)
 
     async def read_list(
-        self, request: Message, reply: Message, limit: int, patience_s: float = SILENCE_S
+        self,
+        request: Message,
+        reply: Message,
+        limit: int,
+        patience_s: float = SILENCE_S,
+        **fields: Any,
     ) -> list[Any]:
         """The entries of a list that comes in pages."""
         entries: list[Any] = []
         while True:
-            page = await self.ask(request, reply, patience_s, first=len(entries))
+            page = await self.ask(request, reply, patience_s, first=len(entries), **fields)
             if page.first != len(entries) or (not page.entries and page.first < page.total):
                 raise protocol_error(f"a page of {reply.name} is not the one asked for")
             entries += page.entries

@@ -1,6 +1,7 @@
 """Measuring any number of events in as few passes and iterations as their counts allow."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from bridge.model import limits
 from bridge.model.board import Identity
 from bridge.model.commands import Measure
 from bridge.model.errors import JobError
-from bridge.model.samples import Pass
+from bridge.model.samples import CYCLES, Pass
 from bridge.model.status import Progress
 from firmware_protocol import packing
 from firmware_protocol.catalogue import Event
@@ -24,6 +25,8 @@ from firmware_protocol.messages import RunFlag
 
 FEWEST_ITERATIONS = 5
 MOST_ITERATIONS = 100
+# An emulator has no noise, so only a model's own state makes its inferences differ.
+_EMULATED_ITERATIONS = (2, 8)
 _PATIENCE_S = 10.0  # after it, a pass that is not steady gets no further iterations
 _NARROW_LIMIT = 60_000  # of 65,535, to leave room for noise
 
@@ -42,7 +45,11 @@ class Sweep:
     ) -> None:
         self.passes: list[Pass] = []
         self.flags = RunFlag.MASK_INTERRUPTS if job.mask_interrupts else RunFlag(0)
-        self.iterations = FEWEST_ITERATIONS if job.iterations == "auto" else job.iterations
+        fewest, self._most = (
+            _EMULATED_ITERATIONS if identity.emulated else (FEWEST_ITERATIONS, MOST_ITERATIONS)
+        )
+        self.iterations = fewest if job.iterations == "auto" else job.iterations
+        self.last_inference = 0  # the board's number for the last snapshot of the last pass
         self._job = job
         self._runner = runner
         self._identity = identity
@@ -88,11 +95,12 @@ class Sweep:
     async def _measure(self, plan: PassPlan) -> list[Event]:
         """Returns the events that wrapped in 16 bits, and that the pass is therefore without."""
         now = asyncio.get_running_loop().time
-        give_up_at = now() + _PATIENCE_S
+        # An emulated result must not depend on how fast the host is.
+        give_up_at = now() + (math.inf if self._identity.emulated else _PATIENCE_S)
         self.passes.append(measured := new_pass(plan, self._identity))
         await self._runner.measure(plan, self.flags, self.iterations, self._keep)
         while self._job.iterations == "auto" and now() < give_up_at and not is_steady(measured):
-            more = min(len(measured.snapshots), MOST_ITERATIONS - len(measured.snapshots))
+            more = min(len(measured.snapshots), self._most - len(measured.snapshots))
             if not more or self._projected(more) > limits.LAYER_EVENTS_PER_JOB:
                 break
             self._total += more
@@ -108,7 +116,8 @@ class Sweep:
         values = np.concatenate([snapshot.values for snapshot in measured.snapshots])
         flags = np.concatenate([snapshot.overflow for snapshot in measured.snapshots])
         # A row whose cycles are unusable too, such as a delegate's, gains nothing from 32 bits.
-        flags = flags[flags >> (packing.CYCLES - packing.START) & 1 == 0]
+        if CYCLES in measured.columns:
+            flags = flags[flags >> measured.columns.index(CYCLES) & 1 == 0]
         any_flags = int(np.bitwise_or.reduce(flags))
         largest = values.max(axis=0, initial=0).tolist()
         wrapped = []
@@ -123,6 +132,7 @@ class Sweep:
 
     def _keep(self, held: packing.Held, age_s: float) -> None:
         self._done += 1
+        self.last_inference = held.inference
         self._layer_events += len(held.layout)
         file_snapshot(self.passes[-1], self._tick_hz, self._observer, held, age_s)
         if (expected := self._projected(0)) > limits.LAYER_EVENTS_PER_JOB:

@@ -1,14 +1,10 @@
 /* Sets up the model of model.h, then waits for a host to measure it. */
-#include <string.h>
-
 #include "model.h"
 #include "ns_ambiqsuite_harness.h"
 #include "ns_core.h"
 #include "ns_peripherals_power.h"
 #include "pmu_bridge_neuralspot.h"
-#include "pmu_bridge_tflm.h"
-#include "tensorflow/lite/micro/cortex_m_generic/debug_log_callback.h"
-#include "tensorflow/lite/micro/micro_resource_variable.h"
+#include "pmu_bridge_tflm_app.h"
 
 /* What the stack, the heap and neuralSPOT leave of the fast memory. */
 #ifdef AM_PART_APOLLO4P
@@ -43,53 +39,19 @@ static pmub_layer_t layers[LAYER_CAPACITY] LAYER_SECTION;
 static pmub_agent_t agent;
 static pmub_neuralspot_t port;
 static pmub::TflmProfiler profiler(&agent);
-static char reason[161]; /* as much of a property as the agent sends */
 
-static void add_to_reason(const char *text) {
-    size_t size = strlen(reason);
-    for (; *text && size < sizeof reason - 1; text++) {
-        if (*text != '\r') reason[size++] = *text == '\n' ? ' ' : *text;
-    }
-    reason[size] = '\0';
-}
-
-/* The same values each time. Indices and flags stay zero, and floats positive, which any operator
- * accepts. To measure with a real input, copy it in here.
- */
+/* The same pseudo-random values each time. To measure with a real input, copy it in here. */
 static void fill_inputs(void *context) {
     tflite::MicroInterpreter *interpreter = static_cast<tflite::MicroInterpreter *>(context);
-    uint32_t state = 1;
-    const auto next_byte = [&state] { return (state = state * 1664525u + 1013904223u) >> 24; };
-    for (size_t index = 0; index < interpreter->inputs_size(); index++) {
-        TfLiteTensor *input = interpreter->input(index);
-        const TfLiteType type = input->type;
-        if (type == kTfLiteFloat32) {
-            for (size_t n = 0; n < input->bytes / sizeof(float); n++) {
-                input->data.f[n] = static_cast<float>(next_byte() + 1) / 256;
-            }
-        } else if (type == kTfLiteInt8 || type == kTfLiteUInt8 || type == kTfLiteInt16) {
-            for (size_t n = 0; n < input->bytes; n++) {
-                input->data.uint8[n] = static_cast<uint8_t>(next_byte());
-            }
-        } else {
-            memset(input->data.raw, 0, input->bytes);
-        }
-    }
+    pmub::FillInputs(*interpreter);
 }
 
 /* Null if it fails. TFLM has then logged why. */
 static tflite::MicroInterpreter *set_up_model() {
     static ModelResolver resolver;
     if (model_add_operators(resolver) != kTfLiteOk) return nullptr;
-    tflite::MicroAllocator *allocator = tflite::MicroAllocator::Create(arena, sizeof arena);
-    tflite::MicroResourceVariables *variables = nullptr;
-    if (RESOURCE_VARIABLES) {
-        variables = tflite::MicroResourceVariables::Create(allocator, RESOURCE_VARIABLES);
-        if (!variables) return nullptr;
-    }
-    static tflite::MicroInterpreter interpreter(tflite::GetModel(model_content), resolver,
-                                                allocator, variables, &profiler);
-    return interpreter.AllocateTensors() == kTfLiteOk ? &interpreter : nullptr;
+    return pmub::SetUpModel(model_content, resolver, arena, sizeof arena, RESOURCE_VARIABLES,
+                            &profiler);
 }
 
 int main(void) {
@@ -107,8 +69,7 @@ int main(void) {
     model_add_symbols(config);
 #endif
 
-    add_to_reason("TFLM could not set up the model (--arena " TEXT_OF(ARENA_BYTES) "): ");
-    RegisterDebugLogCallback(add_to_reason);
+    pmub::TflmLog::Restart("TFLM could not set up the model (--arena " TEXT_OF(ARENA_BYTES) "): ");
     tflite::MicroInterpreter *interpreter = set_up_model();
     RegisterDebugLogCallback(nullptr);
     if (interpreter) {
@@ -127,6 +88,6 @@ int main(void) {
     pmub_set_property(&agent, "model_location", "mram");
     pmub_set_property(&agent, "arena_location", ARENA_LOCATION);
     pmub_set_property(&agent, "arena_size", TEXT_OF(ARENA_BYTES));
-    if (!interpreter) pmub_set_property(&agent, "error", reason);
+    if (!interpreter) pmub_set_property(&agent, "error", pmub::TflmLog::Text());
     for (;;) pmub_poll(&agent);
 }

@@ -19,8 +19,14 @@ static bool select_nothing(pmub_agent_t *agent, const uint16_t *events, uint32_t
                            uint32_t wide) {
     return (void)agent, (void)events, (void)wide, count == 0;
 }
-static const pmub_counters_t TIMER_ALONE = {count_nothing,  count_nothing, read_nothing,
-                                            select_nothing, has_nothing,   PMUB_KIND_TIMER};
+static const pmub_counters_t TIMER_ALONE = {
+    .start = count_nothing,
+    .stop = count_nothing,
+    .read = read_nothing,
+    .select = select_nothing,
+    .available = has_nothing,
+    .kind = PMUB_KIND_TIMER,
+};
 
 pmub_error_t pmub_init_sized(pmub_agent_t *agent, const pmub_config_t *config, size_t size) {
     memset(agent, 0, size);

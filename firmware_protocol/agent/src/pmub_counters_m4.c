@@ -50,8 +50,14 @@ static bool select_events(pmub_agent_t *agent, const uint16_t *events, uint32_t 
 }
 
 const pmub_counters_t *pmub_counters_m4(void) {
-    static const pmub_counters_t counters = {start,         stop,      read_counts,
-                                             select_events, available, PMUB_KIND_CACHE};
+    static const pmub_counters_t counters = {
+        .start = start,
+        .stop = stop,
+        .read = read_counts,
+        .select = select_events,
+        .available = available,
+        .kind = PMUB_KIND_CACHE,
+    };
     return &counters;
 }
 

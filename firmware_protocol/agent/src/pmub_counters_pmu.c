@@ -2,7 +2,9 @@
 #include "pmub_internal.h"
 #ifndef PMUB_DISABLE
 
+#ifndef PMU /* the QEMU port has it elsewhere */
 #define PMU 0xE0003000u
+#endif
 #define EVCNTR(n) (PMU + 4 * (n))
 #define CCNTR (PMU + 0x07C)
 #define EVTYPER(n) (PMU + 0x400 + 4 * (n))
@@ -76,8 +78,14 @@ static bool select_events(pmub_agent_t *agent, const uint16_t *events, uint32_t 
 }
 
 const pmub_counters_t *pmub_counters_pmu(void) {
-    static const pmub_counters_t counters = {start,         stop,      read_counts,
-                                             select_events, available, PMUB_KIND_PMU};
+    static const pmub_counters_t counters = {
+        .start = start,
+        .stop = stop,
+        .read = read_counts,
+        .select = select_events,
+        .available = available,
+        .kind = PMUB_KIND_PMU,
+    };
     return &counters;
 }
 

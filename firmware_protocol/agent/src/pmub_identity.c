@@ -29,7 +29,8 @@ void pmub_build_identity(pmub_agent_t *agent, uint32_t request) {
     pmub_put(wire,
              (config->simulated ? SIMULATED : 0u) |
                  (config->mask_interrupts ? CAN_MASK_INTERRUPTS : 0u) |
-                 (PMUB_TENSORS && config->input ? CAN_CAPTURE : 0u) | PARTS,
+                 (PMUB_TENSORS && config->input ? CAN_CAPTURE : 0u) | PARTS |
+                 agent->counters->capabilities,
              4);
     pmub_put(wire, config->clock_hz, 4);
     pmub_put(wire, config->tick_hz, 4);

@@ -21,6 +21,8 @@ enum {
     PMUB_READ_TENSOR,
     PMUB_WRITE_TENSOR,
     PMUB_GET_PLACE,
+    PMUB_GET_EVENTS,
+    PMUB_GET_FUNCTIONS,
     PMUB_LAST_HOST_TYPE = 0xBF
 };
 enum {
@@ -35,7 +37,9 @@ enum {
     PMUB_SYMBOL_PAGE,
     PMUB_TENSOR,
     PMUB_TENSOR_DATA,
-    PMUB_PLACE
+    PMUB_PLACE,
+    PMUB_EVENTS,
+    PMUB_FUNCTIONS
 };
 typedef enum {
     PMUB_ACCEPTED,
@@ -85,6 +89,10 @@ struct pmub_counters {
     bool (*select)(pmub_agent_t *agent, const uint16_t *events, uint32_t count, uint32_t wide);
     uint32_t (*available)(const pmub_agent_t *agent);
     uint8_t kind;
+    uint16_t capabilities; /* added to the identity's */
+    /* Answers the requests from PMUB_GET_EVENTS on. Null if it has none of them. */
+    pmub_refusal_t (*answer)(pmub_agent_t *agent, uint32_t type, uint32_t request,
+                             const uint8_t *fields);
 };
 
 /* Tests put a model of the hardware behind these. */

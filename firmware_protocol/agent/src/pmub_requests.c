@@ -22,7 +22,9 @@ static const uint8_t FIELD_SIZES[] = {1,
                                       PART(PMUB_TENSORS, 4),
                                       PART(PMUB_TENSORS, 8),
                                       PART(PMUB_TENSORS, 9),
-                                      PART(PMUB_TENSORS, 4)};
+                                      PART(PMUB_TENSORS, 4),
+                                      2,
+                                      6};
 
 static void greet(pmub_agent_t *agent, uint32_t nonce) {
     if (nonce == agent->nonce) return;
@@ -51,6 +53,7 @@ static pmub_refusal_t obey(pmub_agent_t *agent, uint32_t size, uint32_t nonce) {
 
     if (type - PMUB_HELLO >= sizeof FIELD_SIZES) return PMUB_UNSUPPORTED;
     if (FIELD_SIZES[type - PMUB_HELLO] == ABSENT) return PMUB_UNSUPPORTED;
+    if (type >= PMUB_GET_EVENTS && !agent->counters->answer) return PMUB_UNSUPPORTED;
     uint32_t needed = HEADER + (uint32_t)FIELD_SIZES[type - PMUB_HELLO];
     if (size < needed) return PMUB_MALFORMED;
     const uint32_t item_size = type == PMUB_RUN ? 2 : type == PMUB_WRITE_TENSOR;
@@ -99,6 +102,9 @@ static pmub_refusal_t obey(pmub_agent_t *agent, uint32_t size, uint32_t nonce) {
     case PMUB_GET_PLACE:
         return pmub_answer_tensor(agent, type, request, fields);
 #endif
+    case PMUB_GET_EVENTS:
+    case PMUB_GET_FUNCTIONS:
+        return agent->counters->answer(agent, type, request, fields);
     case PMUB_RUN:
         refusal = pmub_start_run(agent, fields);
         break;

@@ -3,7 +3,7 @@
 import time
 
 from bridge.analysis.report import Analysis, analyse
-from bridge.analysis.selection import default_events, resolve_events
+from bridge.analysis.selection import all_events, default_events, resolve_events
 from bridge.drivers.agent.conformance import parts
 from bridge.drivers.agent.conformance.verdict import Verdict, attempt, require
 from bridge.drivers.agent.driver import AgentDriver
@@ -12,6 +12,7 @@ from bridge.model.board import Identity
 from bridge.model.commands import Profile
 from bridge.model.errors import BridgeError
 from bridge.model.outcome import Outcome
+from bridge.model.samples import INSTRUCTIONS
 
 _PATIENCE_S = 8.0
 _PMU_EVENTS = ["cpu_cycles", "inst_retired", "exc_taken"]
@@ -41,7 +42,8 @@ async def check(driver: AgentDriver) -> list[Outcome]:
 
 async def _profile(driver: Driver, identity: Identity, *, mask_interrupts: bool) -> Analysis:
     has_pmu = identity.counter_kind == "pmu"
-    events = resolve_events(_PMU_EVENTS) if has_pmu else default_events(identity)
+    wanted = resolve_events(_PMU_EVENTS) if has_pmu else default_events(identity)
+    events = [each for each in wanted if each in all_events(identity)]
     job = Profile(iterations=3, warmup=1, mask_interrupts=mask_interrupts)
     return analyse(await driver.collect(job, events, Observer()), identity)
 
@@ -59,7 +61,7 @@ async def _identity(identity: Identity) -> str:
     if not identity.firmware:
         gaps.append("No build id: set image_start and image_end.")
     require(not gaps, " ".join(gaps), "warn")
-    mark = ", simulated" if identity.simulated else ""
+    mark = ", emulated" if identity.emulated else ", simulated" * identity.simulated
     return f"{identity.chip} {identity.uid}, build {identity.firmware}{mark}"
 
 
@@ -70,6 +72,7 @@ async def _layers(analysis: Analysis) -> str:
 
 
 async def _timer(analysis: Analysis, identity: Identity, host_seconds: float) -> str:
+    require(not identity.emulated, "an emulator gives no times", "skip")
     elapsed_us = analysis.inference and analysis.inference.elapsed_us
     require(elapsed_us, "The timer stood still. Start the timer that `now` reads.")
     assert elapsed_us
@@ -99,6 +102,10 @@ async def _counters(analysis: Analysis, identity: Identity) -> str:
     require(identity.counter_kind != "timer", "this board has only a timer", "skip")
     _heed(analysis, "dead_timer", "impossible", "overflow")
     total = analysis.total
+    if identity.emulated:
+        instructions = total.counters.get(INSTRUCTIONS)
+        require(instructions, "No instruction was counted inside a layer.")
+        return f"{instructions:,} instructions in an inference"
     require(total.cycles, "needs a whole model", "skip")
     assert total.cycles
     require(any(total.counters.values()), "Cycles count, and every event stays 0.")

@@ -41,7 +41,7 @@ typedef struct {
     char reset_reason[160]; /* why the host restarted the machine, or empty */
 
     /* The firmware writes these, and the host reads them. */
-    uint32_t busy; /* a new number for each piece of work that must end, and 0 between them */
+    uint32_t busy; /* changes at each poll; 0 while it sleeps. The host starts it at 1 */
     uint32_t fault_pc, fault_status, fault_address; /* the stacked PC, CFSR, and BFAR or MMFAR */
     uint32_t abort_caller;
 
@@ -56,6 +56,8 @@ typedef struct {
     uint32_t event_count;
     uint32_t events[PMUB_QEMU_MAX_EVENTS]; /* those that it counts, in ascending order */
     pmub_qemu_share_t top[PMUB_QEMU_ROWS][PMUB_QEMU_TOP]; /* each row's costliest first */
+
+    uint32_t last_words; /* from the firmware: the address of text to quote if it stops, or 0 */
 } pmub_qemu_shared_t;
 
 #endif
