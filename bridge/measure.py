@@ -116,7 +116,12 @@ async def _collect(job: Yielding, board: Measured, driver: Driver, observer: Obs
 
 
 async def measure_port(
-    job: Yielding, port: str, baud: int, observer: Observer, firmware: Firmware = WITH_AGENT
+    job: Yielding,
+    port: str,
+    baud: int,
+    observer: Observer,
+    firmware: Firmware = WITH_AGENT,
+    name: str | None = None,
 ) -> Result:
     """Measures one board directly, with no daemon or broker."""
     if firmware.protocol == "console":
@@ -133,7 +138,7 @@ async def measure_port(
             connect(port, baud, LinkErrors(), on_line, firmware) as driver,
         ):
             identity = await driver.identify(_DIRECT_PATIENCE_S)
-            board = Measured(PurePath(port).name, identity, (), firmware.annotations)
+            board = Measured(name or PurePath(port).name, identity, (), firmware.annotations)
             return (await measure(job, board, driver, observer)).result
     except TimeoutError:
         raise JobError(

@@ -18,6 +18,7 @@ from bridge.cli import (
     control,
     dashboard,
     demo,
+    emulator,
     export,
     importing,
     jobs,
@@ -36,7 +37,7 @@ FAILED, WRONG_USAGE, UNAVAILABLE, INTERRUPTED = 1, 2, 3, 130
 
 app = typer.Typer(
     help="Per-layer profiling of neural networks on Ambiq Apollo boards, over MQTT.",
-    epilog="No hardware at hand? Start with: pmu-bridge demo",
+    epilog="No hardware at hand? Start with: pmu-bridge demo, or pmu-bridge measure MODEL.tflite",
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -48,8 +49,10 @@ def _add(panel: str, *verbs: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(verb)
 
 
-_add("Run a bench", demo.demo, serve.serve, simulate.simulate, dashboard.dashboard)
-_add("Measure", jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
+_add(
+    "Run a bench", demo.demo, serve.serve, simulate.simulate, emulator.emulate, dashboard.dashboard
+)
+_add("Measure", emulator.measure, jobs.configure, jobs.profile, jobs.characterize, jobs.cancel)
 _add("See inside", live.start, live.stop, live.clear, tensors.tensors, compare.compare)
 _add("Share", sharing.acquire, sharing.release, sharing.flash)
 _add("Look", bench.boards, bench.runs, watch.watch, results.show, results.fetch, catalogue.events)

@@ -32,16 +32,18 @@ def doctor(
         Path | None, Option("--config", "-c", metavar="FILE", help="Check this config too.")
     ] = None,
     broker: options.Broker = None,
+    runtime: options.Runtime = None,
     as_json: options.Json = False,
 ) -> None:
     """List this machine's ports, and look for the usual causes of trouble."""
     import asyncio
 
     from bridge.daemon.doctor import examine
+    from bridge.emulator import doctor as emulator
     from bridge.mqtt.address import Broker
 
     named = Broker.from_environment(broker) if broker or not config else None
-    report(asyncio.run(examine(config, named)), as_json)
+    report([*asyncio.run(examine(config, named)), *emulator.examine(runtime)], as_json)
 
 
 def report(outcomes: Sequence[Outcome], as_json: bool) -> None:

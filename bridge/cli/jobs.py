@@ -94,7 +94,7 @@ def profile(
     """Measure each layer with the selected events, or those given."""
     words = options.event_words(events) if events else None
     fields = job_fields(job_id, group, metadata, timeout)
-    fields |= _sampling_fields(iterations, warmup, mask_interrupts)
+    fields |= sampling_fields(iterations, warmup, mask_interrupts)
     job = build_command(Profile, events=words, firmware=firmware, **fields)
     direct = Direct(port, baud, protocol, model, symbols)
     _measure(job, _Boards(board, any_of, all_of), direct, output, as_json, broker, prefix)
@@ -124,7 +124,7 @@ def characterize(
 ) -> None:
     """Measure each layer with every event that the board has."""
     fields = job_fields(job_id, group, metadata, timeout)
-    fields |= _sampling_fields(iterations, warmup, mask_interrupts)
+    fields |= sampling_fields(iterations, warmup, mask_interrupts)
     job = build_command(Characterize, firmware=firmware, **fields)
     direct = Direct(port, baud, protocol, model, symbols)
     _measure(job, _Boards(board, any_of, all_of), direct, output, as_json, broker, prefix)
@@ -147,7 +147,7 @@ def cancel(
         say(f"{job} on {board} had already ended: {outcome.status}.")
 
 
-def _sampling_fields(iterations: str, warmup: int, mask_interrupts: bool) -> dict[str, object]:
+def sampling_fields(iterations: str, warmup: int, mask_interrupts: bool) -> dict[str, object]:
     return {"iterations": _count(iterations), "warmup": warmup, "mask_interrupts": mask_interrupts}
 
 

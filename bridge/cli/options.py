@@ -92,6 +92,13 @@ ModelFile = Annotated[
     Path | None,
     Option("--model", metavar="FILE.tflite", help="Adds operator names, shapes and MAC counts."),
 ]
+Runtime = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR",
+        help="A prebuilt TFLM or heliaRT for the emulator. By default PMU_BRIDGE_RUNTIME.",
+    ),
+]
 SymbolsFile = Annotated[
     Path | None, Option("--symbols", metavar="FILE.json", help='Labels layers: {"0:3": "name"}.')
 ]

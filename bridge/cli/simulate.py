@@ -1,5 +1,6 @@
 """The `simulate` verb."""
 
+from collections.abc import Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,17 +61,23 @@ def simulate(
 
 
 async def _serve(link: Path, settings: "Settings") -> None:
-    import asyncio
-    import signal
-
     from bridge.sim import simulated_board
 
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stopped = stop_signal()
     async with simulated_board(link, settings):
         typer.echo(
             f"A simulated {settings.chip} (uid {settings.chip_id.hex()}) is ready on {link}. "
             "Ctrl-C stops it."
         )
-        await stop.wait()
+        await stopped
+
+
+def stop_signal() -> Coroutine[None, None, object]:
+    """Ends at Ctrl-C, SIGTERM or SIGHUP, which no longer end the program from this call on."""
+    import asyncio
+    import signal
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop.wait()

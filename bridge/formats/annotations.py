@@ -23,13 +23,7 @@ class Annotations(NamedTuple):
 
     def all_symbols(self, samples: Samples) -> dict[Operation, str]:
         """The file's before the firmware's, and those before the model's tensor names."""
-        subgraphs = self.model.subgraphs if self.model else ()
-        tensor_names = {
-            (graph, number): operator.outputs[0].name
-            for graph, subgraph in enumerate(subgraphs)
-            for number, operator in enumerate(subgraph.operators)
-            if operator.outputs and operator.outputs[0].name
-        }
+        tensor_names = self.model.symbols if self.model else {}
         return {**tensor_names, **samples.symbols, **self.symbols}
 
 

@@ -11,7 +11,7 @@ import tflite
 
 from bridge.formats import tflite_macs
 from bridge.model.errors import UsageError
-from firmware_protocol.layers import LayerDescription
+from firmware_protocol.layers import LayerDescription, Operation
 
 MODEL_BYTES = 64 * 1024 * 1024
 
@@ -83,6 +83,16 @@ class Model:
     def operators(self) -> list[Operator]:
         """Those of every subgraph."""
         return [operator for subgraph in self.subgraphs for operator in subgraph.operators]
+
+    @property
+    def symbols(self) -> dict[Operation, str]:
+        """Names each operator after its first output."""
+        return {
+            (graph, number): operator.outputs[0].name
+            for graph, subgraph in enumerate(self.subgraphs)
+            for number, operator in enumerate(subgraph.operators)
+            if operator.outputs and operator.outputs[0].name
+        }
 
     @property
     def input_sizes(self) -> list[int | None]:

@@ -11,24 +11,22 @@ from string import Template
 from bridge.formats.tflite_model import Model
 from bridge.model.errors import UsageError
 from bridge.scaffold import memory, resolver
+from bridge.scaffold.support import check_model
 from firmware_protocol.layers import LayerDescription
 
 FOLDER = "app"
 APOLLO510 = "PLATFORM=apollo510_evb"
 APOLLO4P = "PLATFORM=apollo4p_evb AS_VERSION=R4.5.0"
 
-# The Apollo510's, which has the most, as neuralSPOT's linker script gives them.
-_FLASH_BYTES = 4_128_768
-_SRAM_BYTES = 3 * 1024 * 1024
 _NAME_BYTES = 63  # PMUB_LONGEST_NAME
 _SYMBOL_BYTES = 160  # as much as the agent sends
-_UNKNOWN = 2**32 - 1  # PMUB_UNKNOWN
-_NUMBERS = {
+UNKNOWN = 2**32 - 1  # PMUB_UNKNOWN
+NUMBERS = {
     "macs": "estimated_macs",
     "output_magnitudes": "output_magnitude",
     **{name: name for name in ("stride_h", "stride_w", "dilation_h", "dilation_w")},
 }
-_STRINGS = {f"{name}s": name for name in ("mac_equation", "output_shape", "filter_shape")}
+STRINGS = {f"{name}s": name for name in ("mac_equation", "output_shape", "filter_shape")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +38,11 @@ class Application:
 
 def around(model: Model, name: str, link: str, arena: int | None = None) -> Application:
     """`link` is uart, usb-cdc or usb-vendor. With no `arena`, its size is estimated."""
+    check_model(model, resolver.METHODS, "neuralSPOT's TFLM")
     methods = resolver.methods(model)
-    _check_fit(model)
     arena = _arena(model, arena)
     values = {
-        "name": _c_string(_cut(name, _NAME_BYTES)),
+        "name": c_string(_cut(name, _NAME_BYTES)),
         "sha256": model.sha256,
         "link": "PMUB_LINK_" + link.upper().replace("-", "_"),
         "arena": arena,
@@ -64,37 +62,19 @@ def around(model: Model, name: str, link: str, arena: int | None = None) -> Appl
     return Application(encoded, arena, _notes(model))
 
 
-def _check_fit(model: Model) -> None:
-    if model.has_appended_weights:
-        problem = "keeps its weights outside the flatbuffer, where TFLM does not look"
-        advice = "Convert it again without buffer offsets"
-    elif len(model.content) > _FLASH_BYTES:
-        problem = f"has {len(model.content):,} bytes, and an Apollo510 holds {_FLASH_BYTES:,}"
-        advice = "Quantize or shrink it"
-    elif len(model.main.operators) > memory.MOST_LAYERS:
-        problem = f"has more than {memory.MOST_LAYERS:,} operators, the agent's limit"
-        advice = "Measure it in parts"
-    else:
-        return
-    raise UsageError("unsupported_model", f"The model {problem}. {advice}.")
-
-
 def _arena(model: Model, given: int | None) -> int:
     least = memory.least_arena(model)
-    most = f"an Apollo510's SRAM holds {_SRAM_BYTES:,}"
-    if least > _SRAM_BYTES:
-        message = f"The model needs an arena of over {least:,} bytes, and {most}. Shrink it."
-        raise UsageError("unsupported_model", message)
-    if given is not None and not least <= given <= _SRAM_BYTES:
+    most = f"an Apollo510's SRAM holds {memory.SRAM_BYTES:,}"
+    if given is not None and not least <= given <= memory.SRAM_BYTES:
         message = f"--arena is {given:,} bytes. The model needs over {least:,}, and {most}."
         raise UsageError("usage", f"{message} Leave it out for an estimate.")
-    return given or min(memory.estimate_arena(model), _SRAM_BYTES)
+    return given or min(memory.estimate_arena(model), memory.SRAM_BYTES)
 
 
 def _notes(model: Model) -> list[str]:
     notes = []
     operators = model.main.operators
-    uncounted = sorted({op.name for op in operators if not _fits(op.description.estimated_macs)})
+    uncounted = sorted({op.name for op in operators if not fits(op.description.estimated_macs)})
     if uncounted:
         notes.append(f"Results will have no MAC count for {', '.join(uncounted)}.")
     if any(operator.name == "WHILE" for operator in model.operators):
@@ -105,39 +85,33 @@ def _notes(model: Model) -> list[str]:
     return notes
 
 
-def _fits(number: int | None) -> bool:
-    return number is not None and 0 <= number < _UNKNOWN
+def fits(number: int | None) -> bool:
+    return number is not None and 0 <= number < UNKNOWN
 
 
 def _table(descriptions: Sequence[LayerDescription]) -> str:
     lines = [f"    table.count = {len(descriptions)};"]
-    for member, field in (_NUMBERS | _STRINGS).items():
+    for member, field in (NUMBERS | STRINGS).items():
         values = [getattr(each, field) for each in descriptions]
-        if member in _STRINGS:
+        if member in STRINGS:
             kind = "char *const"
-            cells = ["nullptr" if each is None else _c_string(each) for each in values]
-        elif any(map(_fits, values)):
+            cells = ["nullptr" if each is None else c_string(each) for each in values]
+        elif any(map(fits, values)):
             kind = "uint32_t"
-            cells = [str(each) if _fits(each) else "PMUB_UNKNOWN" for each in values]
+            cells = [str(each) if fits(each) else "PMUB_UNKNOWN" for each in values]
         else:
             continue
         lines.append(f"    static const {kind} {member}[] = {{")
-        lines += _rows(cells, 4 if member in _STRINGS else 8, indent=8)
+        lines += _rows(cells, 4 if member in STRINGS else 8, indent=8)
         lines += ["    };", f"    table.{member} = {member};"]
     return "\n".join(lines)
 
 
 def _symbols(model: Model) -> str:
     """The names that the host would take from the .tflite, so that it needs no copy."""
-    names = {
-        (graph, number): operator.outputs[0].name
-        for graph, subgraph in enumerate(model.subgraphs)
-        for number, operator in enumerate(subgraph.operators)
-        if operator.outputs and operator.outputs[0].name
-    }
     rows = [
-        f"        {{PMUB_OPERATION({graph}, {number}), {_c_string(_cut(name, _SYMBOL_BYTES))}}},"
-        for (graph, number), name in names.items()
+        f"        {{PMUB_OPERATION({graph}, {number}), {c_string(_cut(name, _SYMBOL_BYTES))}}},"
+        for (graph, number), name in model.symbols.items()
     ]
     if not rows:
         return "    (void)config; /* the model's tensors have no names */"
@@ -166,7 +140,7 @@ def _c_bytes(content: bytes) -> str:
     return "\n".join(_rows([spelt[byte] for byte in content], 16, indent=4))
 
 
-def _c_string(text: str) -> str:
+def c_string(text: str) -> str:
     """Octal escapes end after three digits, where hex ones would swallow the next letter."""
     escaped = re.sub(rb"[^\w *.+-]", lambda found: b"\\%03o" % found[0][0], text.encode())
     return f'"{escaped.decode()}"'

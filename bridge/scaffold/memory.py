@@ -8,6 +8,10 @@ from itertools import accumulate
 
 from bridge.formats.tflite_model import Model, Operator, Subgraph, Tensor
 
+# The Apollo510's, which has the most, as neuralSPOT's linker script gives them.
+FLASH_BYTES = 4_128_768
+SRAM_BYTES = 3 * 1024 * 1024
+
 MOST_LAYERS = 4096  # PMUB_MAX_LAYERS
 LOOP_ROUNDS = 32  # the file does not say how often a WHILE goes round
 
@@ -38,8 +42,17 @@ def layer_events(model: Model, subgraph: int = 0, callers: tuple[int, ...] = ())
 
 def least_arena(model: Model) -> int:
     """No arena below this can work."""
-    tensors = (each for operator in model.operators for each in operator.outputs)
-    return max(map(_size, (*tensors, *model.main.inputs)), default=0) + 1024
+    return _activations(largest_operator(model)) + 1024
+
+
+def largest_operator(model: Model) -> Operator:
+    return max(model.operators, key=_activations)
+
+
+def _activations(operator: Operator) -> int:
+    """TFLM keeps an operator's inputs and outputs apart."""
+    tensors = {each for each in (*operator.inputs, *operator.outputs) if each}
+    return sum(_size(each) for each in tensors if not each.is_constant)
 
 
 def estimate_arena(model: Model) -> int:

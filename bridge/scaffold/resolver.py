@@ -1,7 +1,6 @@
 """The operators of neuralSPOT's TFLM libraries, and the resolver method that adds each."""
 
 from bridge.formats.tflite_model import Model
-from bridge.model.errors import UsageError
 
 _REGULAR = """
     ABS ADD ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_TO_SPACE_ND BROADCAST_ARGS
@@ -31,11 +30,4 @@ METHODS = {
 
 
 def methods(model: Model) -> list[str]:
-    names = sorted({operator.name for operator in model.operators})
-    if lacking := [name for name in names if name not in METHODS]:
-        raise UsageError(
-            "unsupported_model",
-            f"neuralSPOT's TFLM has no kernel for {', '.join(lacking)}. Convert the model without "
-            "them, or leave out --model and add the agent to an application that has the kernels.",
-        )
-    return [METHODS[name] for name in names]
+    return [METHODS[name] for name in sorted({operator.name for operator in model.operators})]

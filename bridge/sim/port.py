@@ -2,12 +2,11 @@
 
 import asyncio
 import os
-import tty
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from bridge.model.errors import UsageError
+from bridge.links.pty import linked_pty
 from bridge.sim.board import BITS_PER_BYTE, DEFAULTS, Board
 from bridge.sim.settings import Settings
 
@@ -20,7 +19,7 @@ _PATIENCE_SECONDS = 0.5  # a host that takes nothing for this long is not readin
 async def simulated_board(link: Path, settings: Settings = DEFAULTS) -> AsyncIterator[Board]:
     """Serves a board on a pty that `link` points to. Leaving the block unplugs it."""
     board = Board(settings)
-    with _linked_pty(link) as descriptor:
+    with linked_pty(link) as descriptor:
         serving = asyncio.create_task(_Port(descriptor, board).serve())
         try:
             yield board
@@ -29,46 +28,6 @@ async def simulated_board(link: Path, settings: Settings = DEFAULTS) -> AsyncIte
             await asyncio.wait([serving])
             if not serving.cancelled():
                 serving.result()
-
-
-@contextmanager
-def _linked_pty(link: Path) -> Iterator[int]:
-    # Before opening: the new pty may get the very name that a stale link points to.
-    with _explained(link):
-        if link.is_symlink() and not link.exists():
-            link.unlink()
-    # The host's end stays open here too, or the pty would hang up whenever the host closes it.
-    ours, theirs = os.openpty()
-    try:
-        tty.setraw(theirs)
-        os.set_blocking(ours, False)
-        device = Path(os.ttyname(theirs))
-        with _explained(link):
-            link.symlink_to(device)
-        try:
-            yield ours
-        finally:
-            if link.is_symlink() and link.readlink() == device:
-                link.unlink()
-    finally:
-        os.close(ours)
-        os.close(theirs)
-
-
-@contextmanager
-def _explained(link: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileExistsError:
-        raise UsageError(
-            "bad_link", f"{link} already exists. Remove it, or choose another path for the link."
-        ) from None
-    except OSError as error:
-        raise UsageError(
-            "bad_link",
-            f"Cannot make the link {link}: {error.strerror}. "
-            "Choose a path in a folder that you can write to.",
-        ) from None
 
 
 class _Port:

@@ -1,0 +1,95 @@
+"""An emulated board: measured once, or left on a port for a bridge."""
+
+import asyncio
+import hashlib
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from bridge.drivers.base import Observer
+from bridge.emulator.machine import HANG_S, Machine, Stop, running
+from bridge.emulator.runner import Program
+from bridge.links.pty import linked_pty, raw_pty
+from bridge.measure import measure_port
+from bridge.model.commands import Yielding
+from bridge.model.errors import BridgeError, JobError, Unavailable, UsageError
+from bridge.model.result import Result
+from bridge.race import race
+
+NAME = "emulator"
+_BAUD = 115_200  # a pty has no speed
+_MOST_RESTARTS, _WITHIN_S = 10, 5.0
+
+
+async def measure_program(
+    program: Program, job: Yielding, observer: Observer, hang_s: float = HANG_S
+) -> Result:
+    """Runs one job on a board of its own, which is gone afterwards."""
+    with raw_pty() as (uart, port), running(program, uart, _uid(NAME.encode())) as machine:
+
+        async def measure() -> Result:
+            await machine.wait_booted()
+            return await measure_port(job, str(port), _BAUD, observer, name=NAME)
+
+        async def watch() -> NoReturn:
+            raise _error(await machine.wait_stopped(hang_s), machine, program)
+
+        try:
+            async with asyncio.timeout(job.timeout_s):
+                return await race(watch(), measure())
+        except TimeoutError:
+            message = f"The job did not end within {job.timeout_s:g} s. Give it a longer timeout."
+            raise JobError("timeout", message) from None
+
+
+async def serve_program(
+    program: Program,
+    link: Path,
+    on_ready: Callable[[], None],
+    on_restart: Callable[[str], None],
+    hang_s: float = HANG_S,
+) -> NoReturn:
+    """Keeps a board at `link` until it is cancelled. Like a watchdog, it restarts the firmware."""
+    restarts: deque[float] = deque(maxlen=_MOST_RESTARTS)
+    reason = ""
+
+    async def announce(machine: Machine) -> NoReturn:
+        await machine.wait_booted()
+        if not restarts:
+            on_ready()
+        await asyncio.Future()
+        raise AssertionError("unreachable")
+
+    with linked_pty(link) as uart:
+        while True:
+            with running(program, uart, _uid(bytes(link.absolute())), reason) as machine:
+                stop = await race(machine.wait_stopped(hang_s), announce(machine))
+                restarts.append(time.monotonic())
+                in_a_loop = (
+                    len(restarts) == _MOST_RESTARTS and restarts[-1] - restarts[0] < _WITHIN_S
+                )
+                if in_a_loop or not machine.has_booted:
+                    raise _error(stop, machine, program)
+            reason = stop.reason
+            on_restart(reason)
+
+
+def _uid(name: bytes) -> bytes:
+    return hashlib.sha256(name).digest()[:8]
+
+
+def _error(stop: Stop, machine: Machine, program: Program) -> BridgeError:
+    if stop.code == "emulator_failed":
+        return Unavailable(stop.code, stop.reason)
+    if machine.has_booted:
+        return JobError(stop.code, stop.reason)
+    if program.model:
+        message = f"The runtime cannot set up {program.name}. {stop.reason}"
+        return UsageError("unsupported_model", message)
+    return UsageError(
+        "bad_image",
+        f"{program.name} never called pmub_poll. {stop.reason} Check that it is built with the "
+        "agent's QEMU port, and calls pmub_qemu_init.",
+    )

@@ -1,0 +1,108 @@
+"""Compiles our own two programs, once each: the plugin for a QEMU, and the runner for a runtime."""
+
+import json
+import platform
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import firmware_protocol
+from bridge.emulator import tools
+from bridge.emulator.cache import cached
+from bridge.emulator.runtime import Runtime
+from bridge.model.errors import Unavailable, UsageError
+from bridge.scaffold import memory
+from bridge.scaffold.application import c_string
+
+AGENT = Path(firmware_protocol.__file__).parent / "agent"
+PORT = AGENT / "ports/qemu"
+_PLUGIN = Path(__file__).parent / "plugin"
+
+
+class Runner(NamedTuple):
+    image: Path
+    operators: frozenset[str]
+
+
+def plugin() -> Path:
+    major, minor = tools.qemu_version()
+    flags = ["-std=c11", "-O2", "-shared", "-fPIC", "-pthread", f"-DQEMU_VERSION={major}{minor:02}"]
+
+    def build(folder: Path) -> None:
+        sources = sorted(_PLUGIN.glob("*.c"))
+        done = tools.run([tools.HOST_CC, *flags, f"-I{PORT}", *sources, "-o", folder / "pmu.so"])
+        if done.returncode:
+            raise Unavailable(
+                "build_failed",
+                f"The QEMU plugin did not compile: {_first_errors(done.stderr)} On Debian or "
+                f"Ubuntu: sudo apt-get install {tools.PACKAGES[tools.HOST_CC]}",
+            )
+
+    host = repr((flags, platform.machine(), platform.libc_ver())).encode()
+    return cached("plugin", [host, *_contents(_PLUGIN), *_contents(PORT)], build) / "pmu.so"
+
+
+def runner(runtime: Runtime, on_build: Callable[[], None] = lambda: None) -> Runner:
+    def build(folder: Path) -> None:
+        tools.require(tools.ARM_CC, tools.ARM_NM)
+        tools.require_arm_libraries()
+        on_build()
+        methods = runtime.operators()
+        (folder / "operators.json").write_text(json.dumps(list(methods)))
+        (folder / "runner_build.h").write_text(_header(runtime, list(methods.values())))
+        _link(runtime, folder)
+
+    inputs = [runtime.name.encode(), runtime.content, runtime.resolver.encode(), *_contents(AGENT)]
+    folder = cached("runner", [*inputs, Path(__file__).read_bytes()], build)
+    operators = json.loads((folder / "operators.json").read_text())
+    return Runner(folder / "runner.elf", frozenset(operators))
+
+
+def _contents(folder: Path) -> list[bytes]:
+    return [each.read_bytes() for each in sorted(folder.rglob("*")) if each.is_file()]
+
+
+def _header(runtime: Runtime, methods: Sequence[str]) -> str:
+    additions = ", ".join(f"resolver.{method}()" for method in methods)
+    return (
+        f"#define RUNNER_ARENA_BYTES {memory.SRAM_BYTES}\n"
+        f"#define RUNNER_LIBRARY {c_string(runtime.name)}\n"
+        f"#define RUNNER_OPERATOR_COUNT {len(methods)}\n"
+        f"#define RUNNER_ADD_OPERATORS(resolver) ({additions})\n"
+    )
+
+
+def _link(runtime: Runtime, folder: Path) -> None:
+    common = [*tools.ARM_FLAGS, "-Os", "-ffunction-sections", "-fdata-sections"]
+    common += [f"-I{AGENT / 'include'}", f"-I{PORT}"]
+    application = folder / "runner.o"
+    compile_application: list[str | Path] = [
+        *("-std=c++17", "-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics"),
+        *("-DTF_LITE_STATIC_MEMORY", "-DTF_LITE_MCU_DEBUG_LOG", f"-I{folder}"),
+        *([f'-DPMUB_TFLM_VARIANT="{runtime.variant}"'] if runtime.variant else []),
+        *(f"-isystem{each}" for each in runtime.includes),
+        *("-c", AGENT / "runner/runner.cc", "-o", application),
+    ]
+    link: list[str | Path] = [
+        *sorted([*AGENT.glob("src/*.c"), *PORT.glob("*.c")]),
+        *(application, runtime.library, "-lstdc++", "-lm", "--specs=nosys.specs"),
+        *("-nostartfiles", "-T", PORT / "pmub_qemu.ld", "-Wl,--gc-sections"),
+        *("-o", folder / "runner.elf"),
+    ]
+    for arguments in (compile_application, link):
+        done = tools.run([tools.ARM_CC, *common, *arguments])
+        if done.returncode:
+            raise UsageError(
+                "bad_runtime",
+                f"The runner does not build with {runtime.library}: {_first_errors(done.stderr)} "
+                "It needs a GCC build for the Cortex-M55 with hard floats, and that build's own "
+                "headers.",
+            )
+    application.unlink()
+
+
+def _first_errors(output: str) -> str:
+    lines = output.splitlines()
+    errors = [each for each in lines if re.search("error|undefined reference", each)]
+    return " ".join(each[-300:].rstrip(".") + "." for each in (errors or lines)[:2])

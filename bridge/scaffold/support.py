@@ -1,0 +1,69 @@
+"""Refuses a model that TFLM on an Apollo cannot run, as far as its file shows that."""
+
+from collections.abc import Container, Iterator
+
+from bridge.formats.tflite_model import Model, Operator
+from bridge.model.errors import UsageError
+from bridge.scaffold import memory
+
+_WEIGHTED = {
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"),
+    *("SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
+}
+_QUANTIZED = ("int4", "int8", "uint8", "int16")
+_MOST_NAMED = 8
+
+
+def check_model(model: Model, kernels: Container[str], runtime: str) -> None:
+    """`kernels` are the operators of the runtime, which `runtime` names in a sentence."""
+    for problem in _problems(model, kernels, runtime):
+        raise UsageError("unsupported_model", problem)
+
+
+def _problems(model: Model, kernels: Container[str], runtime: str) -> Iterator[str]:
+    if lacking := {each.name for each in model.operators if each.name not in kernels}:
+        yield (
+            f"{runtime} has no kernel for {_listed(lacking)}. Convert the model without them, or "
+            "add the agent to an application of your own that has the kernels."
+        )
+    if hybrid := {each.name for each in model.operators if _is_hybrid(each)}:
+        yield (
+            f"The model is hybrid: {_listed(hybrid)} has quantized weights and float inputs, which "
+            "TFLM cannot run. Convert it with a representative dataset, so that it is all "
+            "integer, or with no optimizations, so that it is all float."
+        )
+    if model.has_appended_weights:
+        yield (
+            "The model keeps its weights outside the flatbuffer, where TFLM does not look. "
+            "Convert it again without buffer offsets."
+        )
+    if len(model.content) > memory.FLASH_BYTES:
+        yield (
+            f"The model has {len(model.content):,} bytes, and an Apollo510 holds "
+            f"{memory.FLASH_BYTES:,}. Quantize or shrink it."
+        )
+    if len(model.main.operators) > memory.MOST_LAYERS:
+        yield (
+            f"The model has more than {memory.MOST_LAYERS:,} operators, the agent's limit. "
+            "Measure it in parts."
+        )
+    if (least := memory.least_arena(model)) > memory.SRAM_BYTES:
+        yield (
+            f"The model needs an arena of over {least:,} bytes at its "
+            f"{memory.largest_operator(model).name}, and an Apollo510's SRAM holds "
+            f"{memory.SRAM_BYTES:,}. Shrink it."
+        )
+
+
+def _is_hybrid(operator: Operator) -> bool:
+    inputs = [tensor for tensor in operator.inputs if tensor]
+    return (
+        operator.name in _WEIGHTED
+        and any(each.type == "float32" and not each.is_constant for each in inputs)
+        and any(each.type in _QUANTIZED and each.is_constant for each in inputs)
+    )
+
+
+def _listed(names: set[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(name[:64] for name in sorted(names)[:_MOST_NAMED]) + more
