@@ -1,5 +1,6 @@
 """What limits each of the costliest layers. docs/diagnosis.md gives the reasons for the numbers."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,15 +8,15 @@ from msgspec.structs import replace
 
 from bridge.analysis.findings import NOISE_CYCLES
 from bridge.analysis.metrics import MACS, RATIOS
-from bridge.model.result import Diagnosis, Layer, Limit, Number, Result
+from bridge.model.result import Diagnosis, Function, Layer, Limit, Number, Result
 from bridge.model.samples import CYCLES
 
 MOST_LAYERS = 10
 LEAST_OF_COSTLIEST = 0.1
-LEAST_CYCLES = 1000
+LEAST_COST = 1000  # cycles, or instructions where there are none
 MOST_IN_HANDLERS = 0.25
 
-LARGE_SHARE = 0.30  # of a layer's cycles
+LARGE_SHARE = 0.30  # of a layer's cost
 NEAR_PEAK = 0.60
 PEAK_MACS_M55, PEAK_MACS_M4 = 8, 2  # per cycle
 MOST_STALL_PER_ACCESS = {"L1D_CACHE_REFILL": 300, "L1D_CACHE_MISS_RD": 300, "BUS_ACCESS": 40}
@@ -27,6 +28,10 @@ FEW_LANES = 5
 LEAST_MAC_INSTRUCTIONS_PER_CYCLE = 0.05
 LEAST_IPC = 0.7
 MOST_MAC_INSTRUCTIONS = 0.25
+LEAST_IN_FUNCTIONS = 0.50
+MOST_VECTOR_IN_PORTABLE = 0.05
+
+_COPYING = re.compile(r"mem(cpy|move|set|clr)|im2col|(\b|_)copy|[a-z:]Copy|_[qs][78]_to_[qs]1[56]")
 
 _PREFIX = "ARM_PMU_"
 _INSTRUCTIONS, _VECTOR, _VECTOR_MACS = "INST_RETIRED", "MVE_INST_RETIRED", "MVE_INT_MAC_RETIRED"
@@ -63,14 +68,16 @@ def _diagnoses(result: Result) -> Iterator[Diagnosis]:
     drifting, contradicted = named_by("pass_drift"), named_by("impossible")
     for layer in _costliest(result.layers):
         counts = _trusted(layer, layer.index in contradicted)
-        cycles = counts.get(CYCLES, 0)
-        if layer.index in drifting or cycles < LEAST_CYCLES:
+        cost = _cost(counts)
+        if layer.index in drifting or cost < LEAST_COST:
             continue
-        if _in_handlers(counts) > MOST_IN_HANDLERS * cycles:
+        if _in_handlers(counts) > MOST_IN_HANDLERS * cost:
             continue
-        rules = (_near_peak, _stalled, _missing, _unaligned, _scalar, _narrow, _overhead)
-        if claim := next(filter(None, (rule(counts) for rule in rules)), None):
-            evidence = {_full_name(name): counts[name] for name in (CYCLES, *claim.evidence)}
+        timed = (_near_peak, _stalled, _missing) if CYCLES in counts else ()
+        claims = (rule(counts) for rule in (*timed, _unaligned, _scalar, _narrow, _overhead))
+        if claim := _which_code(layer, counts) or next(filter(None, claims), None):
+            names = (CYCLES if timed else _INSTRUCTIONS, *claim.evidence)
+            evidence = {_full_name(name): counts[name] for name in names}
             yield Diagnosis(
                 layer=layer.index, limit=claim.limit, message=claim.message, evidence=evidence
             )
@@ -104,6 +111,10 @@ def _trusted(layer: Layer, contradicted: bool) -> Counts:
     return {name.removeprefix(_PREFIX): n for name, n in known.items() if name not in convicted}
 
 
+def _cost(counts: Counts) -> Number:
+    return counts.get(CYCLES, counts.get(_INSTRUCTIONS, 0))
+
+
 def _exceptions(counts: Counts) -> list[str]:
     return [name for name in ("EXC_TAKEN", "EXC_RETURN") if counts.get(name)][:1]
 
@@ -111,6 +122,37 @@ def _exceptions(counts: Counts) -> list[str]:
 def _in_handlers(counts: Counts) -> Number:
     """A guess at the cycles, and so the instructions, that interrupts took from the layer."""
     return sum(NOISE_CYCLES * counts[name] for name in _exceptions(counts))
+
+
+def _which_code(layer: Layer, counts: Counts) -> _Claim | None:
+    instructions = counts.get(_INSTRUCTIONS, 0)
+    # A reference kernel is often inlined into TFLM's Eval. Then only its lack of vectors shows it.
+    scalar = counts.get(_VECTOR, instructions) < MOST_VECTOR_IN_PORTABLE * instructions
+    copying = [each for each in layer.functions if _COPYING.search(each.name)]
+    portable = [
+        each
+        for each in layer.functions
+        if each not in copying
+        and (re.search(r"\breference_\w*ops::", each.name) or (scalar and _is_tflm(each.name)))
+    ]
+    kinds: list[tuple[Limit, str, list[Function], str]] = [
+        ("reference_kernel", "Reference kernel", portable, "TFLM's portable C++"),
+        ("copying", "Copying", copying, "code that only moves data"),
+    ]
+    for limit, title, functions, what in kinds:
+        inside = sum(each.instructions for each in functions)
+        if instructions and inside >= LEAST_IN_FUNCTIONS * instructions:
+            message = (
+                f"{title}: {min(inside / instructions, 1):.0%} of its {instructions:,.0f} "
+                f"instructions are in {what}, {'chiefly ' * (len(functions) > 1)}"
+                f"{functions[0].name}."
+            )
+            return _Claim(limit, message, [_INSTRUCTIONS])
+    return None
+
+
+def _is_tflm(function: str) -> bool:
+    return function.startswith(("tflite::", "gemmlowp::"))
 
 
 def _near_peak(counts: Counts) -> _Claim | None:
@@ -180,12 +222,12 @@ def _misses(counts: Counts, cache: _Cache) -> tuple[Number, list[str]]:
 def _unaligned(counts: Counts) -> _Claim | None:
     names = ("UNALIGNED_LDST_RETIRED", "MVE_LDST_UNALIGNED_RETIRED")
     name = max(names, key=lambda each: counts.get(each, 0))
-    accesses, cycles = counts.get(name, 0), counts[CYCLES]
-    if not LEAST_UNALIGNED_PER_CYCLE * cycles <= accesses <= cycles:
+    accesses, cost = counts.get(name, 0), _cost(counts)
+    if not LEAST_UNALIGNED_PER_CYCLE * cost <= accesses <= cost:
         return None
     message = (
         f"Unaligned access: {accesses:,.0f} loads and stores are unaligned, one in "
-        f"{cycles / accesses:.0f} cycles."
+        f"{cost / accesses:.0f} {'cycles' if CYCLES in counts else 'instructions'}."
     )
     return _Claim("unaligned", message, [name])
 
@@ -196,7 +238,7 @@ def _scalar(counts: Counts) -> _Claim | None:
     instructions, vector = counts[_INSTRUCTIONS], counts[_VECTOR]
     own = instructions - _in_handlers(counts)  # handlers are scalar, and no fault of the layer
     # With few instructions in many cycles, something else takes the time.
-    if vector >= LEAST_VECTOR_SHARE * own or own - vector < LARGE_SHARE * counts[CYCLES]:
+    if vector >= LEAST_VECTOR_SHARE * own or own - vector < LARGE_SHARE * _cost(counts):
         return None
     share = vector / instructions
     some = f"only {share:.0%}" if share >= 0.01 else "under 1%" if vector else "none"
@@ -210,7 +252,7 @@ def _scalar(counts: Counts) -> _Claim | None:
 def _narrow(counts: Counts) -> _Claim | None:
     # The event counts instructions, each of which may do up to 16 MACs.
     instructions, macs = counts.get(_VECTOR_MACS, 0), counts.get(MACS, 0)
-    least = LEAST_MAC_INSTRUCTIONS_PER_CYCLE * counts[CYCLES]
+    least = LEAST_MAC_INSTRUCTIONS_PER_CYCLE * _cost(counts)
     if _INSTRUCTIONS not in counts or not least <= instructions <= counts.get(_VECTOR, 0):
         return None
     if not instructions <= macs < FEW_LANES * instructions:
@@ -224,8 +266,8 @@ def _narrow(counts: Counts) -> _Claim | None:
 
 def _overhead(counts: Counts) -> _Claim | None:
     instructions, multiplying = counts.get(_INSTRUCTIONS, 0), counts.get(_VECTOR_MACS, 0)
-    cycles, macs = counts[CYCLES], counts.get(MACS, 0)
-    if instructions < LEAST_IPC * cycles or not 0 < multiplying <= counts.get(_VECTOR, 0):
+    cost, macs = _cost(counts), counts.get(MACS, 0)
+    if instructions < LEAST_IPC * cost or not 0 < multiplying <= counts.get(_VECTOR, 0):
         return None
     if multiplying > MOST_MAC_INSTRUCTIONS * (instructions - _in_handlers(counts)):
         return None
@@ -233,6 +275,7 @@ def _overhead(counts: Counts) -> _Claim | None:
         return None
     message = (
         f"Busy with other instructions: only {multiplying / instructions:.0%} of its "
-        f"{instructions:,.0f} are vector multiplies, so it does {macs / cycles:.1f} MACs a cycle."
+        f"{instructions:,.0f} are vector multiplies, so it does {macs / cost:.1f} MACs "
+        f"{'a cycle' if CYCLES in counts else 'an instruction'}."
     )
     return _Claim("overhead", message, [MACS, _INSTRUCTIONS, _VECTOR_MACS])

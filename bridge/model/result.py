@@ -115,7 +115,16 @@ class CapturedTensor(msgspec.Struct, kw_only=True, frozen=True):
     data: bytes  # little-endian, in C order; base64 in JSON
 
 
-Limit = Literal["not_vectorised", "data", "instruction_fetch", "unaligned", "near_peak", "overhead"]
+Limit = Literal[
+    "reference_kernel",
+    "copying",
+    "not_vectorised",
+    "data",
+    "instruction_fetch",
+    "unaligned",
+    "near_peak",
+    "overhead",
+]
 
 
 class Diagnosis(msgspec.Struct, kw_only=True, frozen=True):
