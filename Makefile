@@ -9,8 +9,8 @@ demo: .venv/installed
 
 demo-qemu: .venv/installed
 	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT INT TERM && \
-		$(BIN)/python examples/qemu/launch.py m55 --link "$$folder/m55" -- \
-		$(BIN)/pmu-bridge demo --port "$$folder/m55"
+		$(MAKE) -s -C examples/qemu emulated BUILD="$$folder" && \
+		$(BIN)/pmu-bridge measure --image "$$folder/emulated.elf"
 
 bench: .venv/installed-dev
 	@$(BIN)/python -m benchmarks.speed $(ROWS)

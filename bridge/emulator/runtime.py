@@ -50,7 +50,8 @@ class Runtime:
         """The resolver's method for each operator whose kernel is in the library."""
         defined = tools.run([tools.ARM_NM, "-g", "--defined-only", self.library]).stdout
         methods = {}
-        for method, text in re.findall(r"(?s)TfLiteStatus (Add\w+)\((.*?)\n  }", self.resolver):
+        _, *parts = re.split(r"TfLiteStatus\s+(Add\w+)\(", self.resolver)
+        for method, text in zip(parts[::2], parts[1::2], strict=True):
             name = re.search(r'AddBuiltin\(\s*BuiltinOperator_(\w+)|AddCustom\(\s*"([\w-]+)"', text)
             kernel = re.search(r"Register_\w+", text)
             # A mangled name has its length before it.

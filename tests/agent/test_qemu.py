@@ -47,7 +47,7 @@ async def test_a_profile_has_times_and_macs_and_says_why_nothing_counts(port):
         assert layer.cycles is None
     assert result.valid
     assert (result.board.simulated, result.board.chip) == (True, f"qemu-cortex-{port.name}")
-    assert any("An emulator counts nothing" in each.message for each in result.findings)
+    assert any("A plain QEMU counts nothing" in each.message for each in result.findings)
     assert output(result) == reference.layer_outputs()[-1].tobytes()
 
     inference = result.inference

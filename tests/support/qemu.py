@@ -1,25 +1,19 @@
 """The example firmware in QEMU, built once for a whole test run."""
 
-import fcntl
-import os
 import re
 from contextlib import contextmanager
 
 from examples.qemu import launch
-from tests.support.tools import require
+from tests.support.tools import built_once, require, shared_folder
 
 
 def image(tmp_path_factory, core, *defines):
     for tool in launch.PACKAGES:
         require(tool)
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    folder = shared / re.sub(r"\W", "-", " ".join(("firmware", core, *defines)))
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        built = folder / f"{core}.elf"
-        return built if built.exists() else launch.build(core, folder, defines)
+    folder = shared_folder(
+        tmp_path_factory, re.sub(r"\W", "-", " ".join(("image", core, *defines)))
+    )
+    return built_once(folder / f"{core}.elf", lambda _: launch.build(core, folder, defines))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""System tools that tests need."""
+"""System tools that tests need, and what is built with them once for a run."""
 
+import fcntl
 import os
 import shutil
 
@@ -11,4 +12,20 @@ def require(tool):
     path = shutil.which(tool) or shutil.which(tool, path="/usr/sbin:/usr/local/sbin")
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+    return path
+
+
+def shared_folder(tmp_path_factory, name):
+    """The same folder for every worker of one test run."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def built_once(path, build):
+    with path.with_name("lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            build(path)
     return path
