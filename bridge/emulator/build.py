@@ -54,7 +54,8 @@ def runner(runtime: Runtime, on_build: Callable[[], None] = lambda: None) -> Run
         _link(runtime, folder)
 
     inputs = [runtime.name.encode(), runtime.content, runtime.resolver.encode(), *_contents(AGENT)]
-    folder = cached("runner", [*inputs, Path(__file__).read_bytes()], build)
+    recipes = [Path(__file__).with_name(each).read_bytes() for each in ("build.py", "runtime.py")]
+    folder = cached("runner", [*inputs, *recipes], build)
     operators = json.loads((folder / "operators.json").read_text())
     return Runner(folder / "runner.elf", frozenset(operators))
 
