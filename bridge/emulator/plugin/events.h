@@ -16,6 +16,7 @@
     X(BR_IMMED, 0x000D)                                                                            \
     X(BR_RETURN, 0x000E)                                                                           \
     X(UNALIGNED, 0x000F)                                                                           \
+    X(MEM_ACCESS, 0x0013)                                                                          \
     X(BR, 0x0021)                                                                                  \
     X(LE, 0x0100)                                                                                  \
     X(MVE_INST, 0x0200)                                                                            \

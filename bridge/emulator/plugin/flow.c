@@ -11,6 +11,7 @@
 typedef struct {
     instruction_t *last;
     bool in_it_block; /* of `last` */
+    bool remembered;  /* `last` is a loop's end that the core did not run */
     uint8_t it_left;  /* conditional instructions still to come */
     uint32_t calls;   /* that have not returned; it means something only in a handler */
 } context_t;
@@ -68,7 +69,7 @@ static bool ends_handler(uint32_t address) {
 
 static void take_branch(void) {
     const flow_t flow = now.last->flow;
-    tally(now.last, TAKEN);
+    if (!now.remembered) tally(now.last, TAKEN);
     if (flow == CALL || flow == INDIRECT_CALL) now.calls++;
     if (flow == RETURN && now.calls) now.calls--;
 }
@@ -134,12 +135,10 @@ static __attribute__((noinline)) void execute_any(instruction_t *instruction) {
     if (now.it_left) now.it_left--;
     if (instruction->flow == IF_THEN) now.it_left = instruction->it_length;
     if (instruction->flow == LOOP_START) remembered_loop = NULL;
-    if (instruction->flow == LOOP_END) {
-        /* The core remembers the loop, and goes round again without fetching its end. */
-        if (remembered_loop == instruction) return;
-        remembered_loop = instruction;
-    }
-    tally(instruction, RETIRED);
+    /* The core remembers a loop, and from then on passes its end without fetching it. */
+    now.remembered = instruction == remembered_loop;
+    if (instruction->flow == LOOP_END) remembered_loop = instruction;
+    tally(instruction, now.remembered ? REMEMBERED : RETIRED);
 }
 
 void on_execute(unsigned cpu, void *data) {

@@ -13,7 +13,9 @@ typedef enum {
     RETIRED,
     ACCESSED,   /* it reached memory, so its condition held */
     MISALIGNED, /* at an unaligned address */
+    WORD,       /* once for each word of memory that it touched */
     TAKEN,      /* it branched */
+    REMEMBERED, /* a loop's end that the core passed without running it */
     OUTCOMES
 } outcome_t;
 
@@ -35,10 +37,12 @@ typedef struct instruction {
     uint32_t address, next, target;
     uint8_t flow;
     uint8_t it_length;
-    uint8_t alignment; /* the address bits that are 0 in an aligned access */
-    bool conditional;  /* by its own encoding, not by an IT block */
-    bool accesses;     /* it may load or store */
-    bool listed;       /* the tally has it on its list */
+    uint8_t alignment;  /* the address bits that are 0 in an aligned access */
+    uint8_t half_lanes; /* the lanes in half of its vector, or 0 if it moves no vector */
+    bool scattered;     /* each lane has an address of its own */
+    bool conditional;   /* by its own encoding, not by an IT block */
+    bool accesses;      /* it may load or store */
+    bool listed;        /* the tally has it on its list */
     uint64_t counts[OUTCOMES];
     struct instruction *next_listed;
 

@@ -56,11 +56,14 @@ static const pattern_t patterns[] = {
     {0xEF800F50, 0xEE000E40, INT_MAC, NOT_FP},         /* VMUL, VMLA, VQDMULH, VQDMLAH... */
     {0xEFB10F70, 0xEE300F60, INT_MAC, NOT_FP},         /* VQDMULL */
 
-    /* Vectors alone. */
+    /* Vectors alone. The chip does not class a plain change of lane width as arithmetic. */
+    {0xEFBF0FD1, 0xEEA80F40, OTHER, NOT_FP},             /* VMOVL of bytes */
+    {0xEFBF0FD1, 0xEEB00F40, OTHER, NOT_FP},             /* VMOVL of halfwords */
+    {0xFFB30FD1, 0xFE310E81, OTHER, NOT_FP},             /* VMOVN */
     {0xEFB10F50, 0xEE300E00, FP_MAC, HALF_IF_CLEAR(28)}, /* VCMUL */
     {0xEFBF0FD1, 0xEE3F0E01, FP, ALWAYS_HALF},           /* VCVTB, VCVTT */
     {0xEFBF0FD1, 0xEE3F0E81, FP, HALF_IF_SET(28)},       /* VMAXNMA, VMINNMA */
-    {0xEFB10F51, 0xEE310E01, INT, NOT_FP},               /* VMOVN, VQMOVN, VMAXA, VSHLL... */
+    {0xEFB10F51, 0xEE310E01, INT, NOT_FP},               /* VQMOVN, VMAXA, VSHLL... */
     {0xEF800F50, 0xEE000E00, INT_MAC, NOT_FP},           /* VMULH, VMULL, VQDMLADH... */
     {0xEFB10F51, 0xEE300F01, INT_MAC, NOT_FP},           /* VQDMULL */
     {0xEF000E00, 0xEE000E00, INT, NOT_FP},
@@ -77,30 +80,52 @@ static const pattern_t patterns[] = {
     {0xEF000000, 0xEF000000, INT, NOT_FP},
 };
 
+#define LOAD_OR_STORE(load, kind)                                                                  \
+    (EVENT(MVE_LDST##kind) | ((load) ? EVENT(MVE_LD##kind) : EVENT(MVE_ST##kind)))
+
+/* Sizes are powers of two, in bytes. A lane can be wider in the register than in memory. */
+static void contiguous(instruction_t *it, bool load, unsigned lane_size, unsigned memory_size) {
+    it->events[RETIRED] |= LOAD_OR_STORE(load, _CONTIG);
+    it->half_lanes = 8 >> lane_size;
+    /* The chip wants the half vector that it moves at once to be aligned, not just a lane. */
+    it->alignment = (uint8_t)((it->half_lanes << memory_size) - 1);
+}
+
+static void scattered(instruction_t *it, bool load, unsigned lane_size, unsigned memory_size) {
+    it->events[RETIRED] |= LOAD_OR_STORE(load, _NONCONTIG);
+    it->events[MISALIGNED] |= EVENT(MVE_UNALIGNED_NONCONTIG);
+    it->scattered = true;
+    /* A 64-bit lane moves as two words. */
+    it->half_lanes = 8 >> (lane_size < 2 ? lane_size : 2);
+    it->alignment = (uint8_t)((1 << (memory_size < 2 ? memory_size : 2)) - 1);
+}
+
+/* Each VLD2, VLD4, VST2 and VST4 moves four words. */
+static void interleaved(instruction_t *it, bool load) {
+    it->events[RETIRED] |= LOAD_OR_STORE(load, _MULTI);
+    it->half_lanes = 2;
+    it->alignment = 3;
+}
+
 static bool decode_transfer(instruction_t *it) {
     const uint32_t code = it->code;
     if ((code & 0xEE000E00) != 0xEC000E00) return false;
-    const bool interleaved = (code & 0xFF801000) == 0xFC801000;
-    const bool offsets = (code & 0xEFA01000) == 0xEC800000;
-    const bool addresses = (code & 0xFF001000) == 0xFD001000;
-    if (!offsets && (code & 0x1180) == 0x0180) return false; /* VLDR or VSTR of a system register */
-
     const bool load = code >> 20 & 1;
-    events_t events = EVENT(MVE_INST) | EVENT(MVE_LDST);
-    events |= load ? EVENT(LD) | EVENT(MVE_LD) : EVENT(ST) | EVENT(MVE_ST);
-    it->events[MISALIGNED] = EVENT(UNALIGNED) | EVENT(MVE_LDST_UNALIGNED) |
-                             (load ? EVENT(MVE_LD_UNALIGNED) : EVENT(MVE_ST_UNALIGNED));
-    if (offsets || addresses) {
-        events |= EVENT(MVE_LDST_NONCONTIG);
-        events |= load ? EVENT(MVE_LD_NONCONTIG) : EVENT(MVE_ST_NONCONTIG);
-    } else if (interleaved) {
-        events |= EVENT(MVE_LDST_MULTI) | (load ? EVENT(MVE_LD_MULTI) : EVENT(MVE_ST_MULTI));
-    } else {
-        events |= EVENT(MVE_LDST_CONTIG) | (load ? EVENT(MVE_LD_CONTIG) : EVENT(MVE_ST_CONTIG));
-        it->alignment = 3;
-    }
+    const unsigned size = code >> 7 & 3;
+    if ((code & 0xEFA01000) == 0xEC800000) /* a base and a vector of offsets */
+        scattered(it, load, size, (code >> 5 & 2) | (code >> 4 & 1));
+    else if ((code & 0xFF001000) == 0xFD001000) /* a vector of addresses */
+        scattered(it, load, 2, 2);
+    else if (size == 3) /* VLDR or VSTR of a system register */
+        return false;
+    else if ((code & 0xFF801000) == 0xFC801000)
+        interleaved(it, load);
+    else
+        contiguous(it, load, size, code >> 12 & 1 ? size : code >> 19 & 1);
+
     /* It retires even if its predicate leaves it no lane to move. */
-    it->events[RETIRED] |= events;
+    it->events[RETIRED] |= EVENT(MVE_INST) | LOAD_OR_STORE(load, ) | (load ? EVENT(LD) : EVENT(ST));
+    it->events[MISALIGNED] |= EVENT(UNALIGNED) | LOAD_OR_STORE(load, _UNALIGNED);
     it->accesses = true;
     return true;
 }

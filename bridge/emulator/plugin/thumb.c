@@ -72,17 +72,19 @@ static void decode_narrow_flow(instruction_t *it) {
     }
 }
 
+/* The chip does not count these among its branches, though they write the PC. */
 static void decode_loop(instruction_t *it) {
     const uint32_t offset = field(it, 1, 10) << 2 | field(it, 11, 1) << 1;
     const bool has_register = field(it, 16, 4) != PC;
     if (field(it, 13, 1)) {
         if (has_register) it->flow = LOOP_START; /* DLS, DLSTP; without one it is LCTP */
-    } else if (has_register) {
-        branch_by(it, LOOP_START, offset, true); /* WLS, WLSTP */
-    } else {
-        branch_by(it, LOOP_END, -offset, true);
-        it->events[RETIRED] |= EVENT(LE);
+        return;
     }
+    it->flow = has_register ? LOOP_START : LOOP_END; /* WLS, WLSTP; or LE, LETP */
+    it->target = has_register ? it->next + offset : it->next - offset;
+    it->conditional = true;
+    it->events[TAKEN] = EVENT(PC_WRITE) | (has_register ? 0 : EVENT(LE));
+    it->events[REMEMBERED] = EVENT(PC_WRITE);
 }
 
 static void decode_wide_branch(instruction_t *it) {
@@ -153,4 +155,5 @@ void thumb_decode(instruction_t *it) {
         decode_narrow_transfer(it);
         decode_narrow_flow(it);
     }
+    if (it->accesses) it->events[WORD] = EVENT(MEM_ACCESS);
 }

@@ -2,6 +2,7 @@
 #include "plugin.h"
 
 #define BUCKETS 65536
+#define FIRST_WIDE 0xE800 /* from here up, a halfword begins a 32-bit instruction */
 
 /* QEMU translates the same code again and again. One record for each keeps memory bounded. */
 static instruction_t *find_or_decode(uint32_t address, uint32_t code) {
@@ -19,12 +20,12 @@ static instruction_t *find_or_decode(uint32_t address, uint32_t code) {
     return *bucket = instruction;
 }
 
+/* The size only bounds the copy. Near the end of a page, QEMU 7.2 adds the next halfword to it. */
 static uint32_t read_code(const qemu_instruction_t *theirs) {
-    const bool wide = qemu_plugin_insn_size(theirs) == 4;
     uint16_t halves[2] = {0};
-    /* An instruction that QEMU could not fetch has no bytes. */
-    if (qemu_plugin_insn_size(theirs) >= 2) qemu_copy_code(theirs, halves, wide ? 4 : 2);
-    return wide ? (uint32_t)halves[0] << 16 | halves[1] : halves[0];
+    const size_t size = qemu_plugin_insn_size(theirs);
+    if (size) qemu_copy_code(theirs, halves, size < sizeof halves ? size : sizeof halves);
+    return halves[0] >= FIRST_WIDE ? (uint32_t)halves[0] << 16 | halves[1] : halves[0];
 }
 
 void on_translate(uint64_t plugin, qemu_block_t *block) {
