@@ -87,11 +87,13 @@ def measured_counters(result: Result) -> list[str]:
 def _heading(result: Result, width: int) -> list[Text]:
     board = result.board
     title = plain(f"{result.command} {result.id} on {board.name}", "bold")
-    if kind := origin(board):
-        title.append("  ").append(ORIGINS[kind], "bold yellow")
+    if origin(board) == "simulated":
+        title.append("  ").append(ORIGINS["simulated"], "bold yellow")
     if not result.valid:
         title.append("  ").append("INVALID", "bold red")
     lines = [title, plain(_board_facts(board)), plain(_job_facts(result))]
+    if board.emulated:  # too long to stand beside the title
+        lines.insert(1, Text(ORIGINS["emulated"], "bold yellow"))
     lines.append(plain(_inference_facts(result.inference)))
     return [part for line in lines if line for part in wrapped(Text(), line, width)]
 
@@ -152,8 +154,11 @@ def _layers(result: Result, width: int) -> list[Text]:
     bar_room = GAP + _BAR_WIDTH if last else 0
 
     labels = _labels(result, width - bar_room - table_width(shown + last) - GAP)
+    spreads = list(map(_spread, result.layers))
+    if result.board.emulated and not any(spreads):  # as is usual, so the metrics get the room
+        spreads = []
     extras = [
-        _numbers("±", [*map(_spread, result.layers), None], ".2%", blank_total=True),
+        _numbers("±", [*spreads, None], ".2%", blank_total=True),
         _numbers("MACs", [row.estimated_macs for row in rows]),
         *(
             _numbers(title, [row.metrics.get(name) for row in rows], form)

@@ -1,7 +1,7 @@
 import pytest
 
 from bridge.cli.result_table import measured_counters, render
-from bridge.model.result import Finding
+from bridge.model.result import Finding, Spread
 from firmware_protocol.catalogue import CACHE_EVENTS, SWEEP
 from tests.support.results import INSTRUCTIONS, made_up_layer, made_up_result
 from tests.support.timings import emulated
@@ -87,10 +87,15 @@ def test_a_layer_that_ran_only_sometimes_is_marked():
 def test_an_emulated_result_has_instructions_for_time_and_cycles():
     shown = text(emulated("CONV_2D=9000 ADD=1000"))
     rows = [line.split() for line in shown.splitlines()]
-    assert ["#", "Layer", "Instructions", "±", "Inst/MAC", "Share"] in rows
+    assert ["#", "Layer", "Instructions", "Inst/MAC", "Share"] in rows
     assert ["Total", "10,000", "1.25"] in rows
     assert "EMULATED" in shown
     assert not any(word in shown for word in ("SIMULATED", "µs", "INST_", "Which code"))
+
+
+def test_instructions_that_varied_have_a_spread():
+    varied = {"spread": {INSTRUCTIONS: Spread(9, 900, 1100, 50)}}
+    assert "1,000  5.00%" in text(emulated("ADD=1000", each=[varied]))
 
 
 @pytest.mark.parametrize("width", [60, 100])
