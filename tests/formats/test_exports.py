@@ -222,6 +222,7 @@ def test_an_emulated_csv_has_functions_and_imports_as_emulated(run):
     again = load_result("b.json")
     assert again.board.simulated and again.board.emulated
     assert (again.total.cycles, again.total.counters) == (None, EMULATED.total.counters)
+    assert [layer.metrics["share"] for layer in again.layers] == [0.75, 0.25]
 
 
 def test_an_emulated_trace_is_laid_out_by_instructions():
