@@ -49,6 +49,8 @@ def _refusal(code: str, what: str, identity: Identity) -> UsageError:
     way = _WAYS_FORWARD.get((identity.protocol, what), usual)
     if (identity.protocol, what) == ("validator", "iterations"):
         way += "" if "runtime" in identity.properties else f" {_MAY_BE_AOT}"
+    if what == "start" and "library" in identity.properties:
+        way = "The runner has no inferences of its own to record. Use `profile`."
     named = "`iterations` or `warmup`" if what == "iterations" else f"`{what}`"
     sentences = [f"This {identity.protocol} firmware cannot obey {named}.", way]
     return UsageError(code, " ".join(filter(None, [*sentences, "" if agent else _ADD_THE_AGENT])))

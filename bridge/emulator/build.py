@@ -76,7 +76,7 @@ def _header(runtime: Runtime, methods: Sequence[str]) -> str:
 
 def _link(runtime: Runtime, folder: Path) -> None:
     common = [*tools.ARM_FLAGS, "-Os", "-ffunction-sections", "-fdata-sections"]
-    common += [f"-I{AGENT / 'include'}", f"-I{PORT}"]
+    common += ["-DPMUB_NO_RECORDING", f"-I{AGENT / 'include'}", f"-I{PORT}"]
     application = folder / "runner.o"
     compile_application: list[str | Path] = [
         *("-std=c++17", "-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics"),

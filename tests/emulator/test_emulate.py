@@ -46,6 +46,8 @@ async def test_a_bridge_gives_what_measure_gives(runtime, tmp_path):
         assert "ARM_PMU_L1D_CACHE" not in selection
         with pytest.raises(UsageError, match="need real hardware"):
             await board.profile(events=["cpu_cycles"])
+        with pytest.raises(UsageError, match="no inferences of its own"):
+            await board.start()
     assert not (tmp_path / "emu").is_symlink()
 
 
