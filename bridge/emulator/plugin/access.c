@@ -32,6 +32,7 @@ static void begin(instruction_t *instruction) {
 }
 
 static void check_alignment(uint32_t address) {
+    if (alignment_to_check == 7 && lanes_seen % 2) return; /* the top word of a 64-bit lane */
     const bool misaligned = address & alignment_to_check;
     if (misaligned) tally(accessing, MISALIGNED);
     if (misaligned || !accessing->scattered) alignment_to_check = 0;

@@ -95,16 +95,14 @@ static void scattered(instruction_t *it, bool load, unsigned lane_size, unsigned
     it->events[RETIRED] |= LOAD_OR_STORE(load, _NONCONTIG);
     it->events[MISALIGNED] |= EVENT(MVE_UNALIGNED_NONCONTIG);
     it->scattered = true;
-    /* A 64-bit lane moves as two words. */
-    it->half_lanes = 8 >> (lane_size < 2 ? lane_size : 2);
-    it->alignment = (uint8_t)((1 << (memory_size < 2 ? memory_size : 2)) - 1);
+    it->half_lanes = lane_size < 2 ? 8 >> lane_size : 2; /* a 64-bit lane moves as two words */
+    it->alignment = (uint8_t)((1 << memory_size) - 1);
 }
 
 /* Each VLD2, VLD4, VST2 and VST4 moves four words. */
 static void interleaved(instruction_t *it, bool load) {
     it->events[RETIRED] |= LOAD_OR_STORE(load, _MULTI);
-    it->half_lanes = 2;
-    it->alignment = 3;
+    contiguous(it, load, 2, 2);
 }
 
 static bool decode_transfer(instruction_t *it) {
@@ -125,6 +123,9 @@ static bool decode_transfer(instruction_t *it) {
 
     /* It retires even if its predicate leaves it no lane to move. */
     it->events[RETIRED] |= EVENT(MVE_INST) | LOAD_OR_STORE(load, ) | (load ? EVENT(LD) : EVENT(ST));
+    /* The chip leaves a gather that also updates its addresses out of the vector load classes. */
+    if ((code & 0xFF301000) == 0xFD301000)
+        it->events[RETIRED] &= ~(LOAD_OR_STORE(true, ) | LOAD_OR_STORE(true, _NONCONTIG));
     it->events[MISALIGNED] |= EVENT(UNALIGNED) | LOAD_OR_STORE(load, _UNALIGNED);
     it->accesses = true;
     return true;
