@@ -188,7 +188,7 @@ def test_a_table_out_of_bounds_is_refused(machine, count, address):
 def test_it_says_where_the_firmware_hangs_and_ends_with_the_host(machine, image):
     machine.write(harness.MODEL, 1)  # tells driver.c to hang when it is done
     lifeline, hosts_end = os.pipe()
-    with machine.start(lifeline) as qemu, open(hosts_end, "wb") as host:
+    with machine.start(lifeline) as qemu, os.fdopen(hosts_end, "wb") as host:
         os.close(lifeline)
         try:
             deadline = time.monotonic() + harness.LIMIT_S
