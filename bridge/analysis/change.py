@@ -115,7 +115,7 @@ def _jitter_under_interrupts(base: _Reading, new: _Reading, scale: Scale) -> flo
 def _judged(
     base: Number, new: Number, delta: Number, noise: float, scale: Scale, from_minima: bool
 ) -> Change:
-    delta = round(delta, 6)
+    delta, noise = round(delta, 6), 0 if scale.exact else noise
     verdict: Verdict = "more" if delta > 0 else "less"
     least = 0 if scale.exact else max(MINIMUM_FRACTION * base, MINIMUM_CYCLES * scale.per_cycle)
     if not delta or abs(delta) < least:

@@ -106,8 +106,9 @@ def _trusted(layer: Layer, contradicted: bool) -> Counts:
     convicted: set[str] = set()
     for metric, ratio in RATIOS.items():
         inputs = {*ratio.above, ratio.below}
-        if contradicted and metric not in layer.metrics and inputs <= known.keys():
-            convicted |= inputs - {CYCLES, MACS}
+        withheld = metric not in layer.metrics and ratio.below != MACS
+        if contradicted and withheld and inputs <= known.keys():
+            convicted |= inputs - {CYCLES}
     return {name.removeprefix(_PREFIX): n for name, n in known.items() if name not in convicted}
 
 
@@ -125,7 +126,8 @@ def _in_handlers(counts: Counts) -> Number:
 
 
 def _which_code(layer: Layer, counts: Counts) -> _Claim | None:
-    instructions = counts.get(_INSTRUCTIONS, 0)
+    if not (instructions := counts.get(_INSTRUCTIONS)):
+        return None
     # A reference kernel is often inlined into TFLM's Eval. Then only its lack of vectors shows it.
     scalar = counts.get(_VECTOR, instructions) < MOST_VECTOR_IN_PORTABLE * instructions
     copying = [each for each in layer.functions if _COPYING.search(each.name)]
@@ -140,10 +142,9 @@ def _which_code(layer: Layer, counts: Counts) -> _Claim | None:
         ("copying", "Copying", copying, "code that only moves data"),
     ]
     for limit, title, functions, what in kinds:
-        inside = sum(each.instructions for each in functions)
-        if instructions and inside >= LEAST_IN_FUNCTIONS * instructions:
+        if (share := sum(each.share for each in functions)) >= LEAST_IN_FUNCTIONS:
             message = (
-                f"{title}: {min(inside / instructions, 1):.0%} of its {instructions:,.0f} "
+                f"{title}: {share:.0%} of its {instructions:,.0f} "
                 f"instructions are in {what}, {'chiefly ' * (len(functions) > 1)}"
                 f"{functions[0].name}."
             )

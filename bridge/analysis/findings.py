@@ -15,6 +15,7 @@ from firmware_protocol.layers import Kind
 
 UNSTABLE_FRACTION = 0.05
 DRIFT_FRACTION = 0.02
+VARYING_FRACTION = 0.01
 # One short interrupt costs an Apollo510 about 530 cycles, which is much of a small layer.
 NOISE_CYCLES = 600
 NOISE_SECONDS = 3e-6
@@ -35,7 +36,7 @@ def diagnose(
     yield from _dead(table, identity)
     yield from _overflow(table)
     yield from _impossible(table, conflicts)
-    yield from _disagreement(table, samples.tick_hz)
+    yield from _varying(table) if identity.emulated else _disagreement(table, samples.tick_hz)
     yield from _interrupts(table)
     yield from _drops(samples)
     if samples.cold:
@@ -108,7 +109,8 @@ def _completeness(table: Table, samples: Samples) -> Iterator[Finding]:
             "empty_trace",
             "error",
             "The model reported no layers. A release build of TFLM has no profiling hooks: link "
-            "the release-with-logs library, and give the profiler to the interpreter.",
+            "the release-with-logs library, and give the profiler to the interpreter. Other code "
+            "needs pmub_begin and pmub_end around each layer.",
         )
 
 
@@ -207,6 +209,24 @@ def _disagreement(table: Table, tick_hz: int) -> Iterator[Finding]:
         )
 
 
+def _varying(table: Table) -> Iterator[Finding]:
+    """An emulator has no noise, so any event that varies shows that the work does."""
+    if table.clock is None:
+        return
+    ranges = np.fmax.reduce(
+        [each.summary.max - each.summary.min for each in table.columns.values()]
+    )
+    varying = ranges > np.maximum(VARYING_FRACTION * table.columns[table.clock].median, 32)
+    if varying.any():
+        yield _warning(
+            "varying_work",
+            "A layer does different work from one inference to the next, so its medians hide some "
+            "of it, and its events come from unlike inferences. For a fair sample, give "
+            "`iterations` a larger number.",
+            varying,
+        )
+
+
 def _interrupts(table: Table) -> Iterator[Finding]:
     taken = table.columns.get("ARM_PMU_EXC_TAKEN") or table.columns.get("ARM_PMU_EXC_RETURN")
     if taken is None:
@@ -216,6 +236,6 @@ def _interrupts(table: Table) -> Iterator[Finding]:
         yield _warning(
             "interrupts",
             f"Up to {number(taken.summary.max[hit].max())} exceptions were taken inside a layer, "
-            "and their handlers are in its counts. Stop timer and USB interrupts while measuring.",
+            "and their handlers are in its counts. Mask interrupts, or stop them, while measuring.",
             hit,
         )

@@ -79,7 +79,7 @@ def _check_events(events: Iterable[Event], identity: Identity) -> None:
                 "its Cortex-M4 has no PMU. It gives time, cycles and the set `cache`: "
                 f"{', '.join(each.name for each in CACHE_EVENTS)}."
             )
-        elif identity.counter_kind == "pmu" and event in CACHE_EVENTS:
+        elif identity.counter_kind == "pmu" and event in CACHE_EVENTS and not identity.emulated:
             reason = (
                 "that is a cache counter of the Cortex-M4 parts. "
                 "The set `memory` has this board's cache events."

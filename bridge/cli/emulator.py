@@ -40,6 +40,7 @@ def measure(
     ] = None,
     iterations: options.Iterations = "auto",
     warmup: options.Warmup = DEFAULT_WARMUP,
+    mask_interrupts: options.MaskInterrupts = False,
     output: options.Output = None,
     as_json: options.Json = False,
     job_id: options.JobId = None,
@@ -51,7 +52,7 @@ def measure(
     from bridge.analysis.selection import resolve_events
 
     fields = job_fields(job_id, group, metadata, timeout)
-    fields |= sampling_fields(iterations, warmup, mask_interrupts=False)
+    fields |= sampling_fields(iterations, warmup, mask_interrupts)
     job: Yielding = build_command(Characterize, **fields)
     if events:
         resolve_events(words := options.event_words(events))

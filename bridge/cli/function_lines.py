@@ -44,10 +44,9 @@ def _rows(layer: Layer, room: int) -> list[Text]:
     """As many to a row as fit whole. The costliest is named however small its share."""
     rows: list[Text] = []
     for function in layer.functions:
-        share = function.instructions / _instructions(layer)
-        if rows and share < _LEAST_SHARE:
+        if rows and function.share < _LEAST_SHARE:
             break
-        item = Text.assemble((f"{share:4.0%} ", "cyan"), _name(function.name, room - 5))
+        item = Text.assemble((f"{function.share:4.0%} ", "cyan"), _name(function.name, room - 5))
         if rows and rows[-1].cell_len + 1 + item.cell_len <= room:
             rows[-1].append(" ").append(item)
         else:

@@ -116,8 +116,8 @@ def _functions(elf: Any) -> list[Function]:
 def _short(name: str, source: str) -> str:
     """Most of TFLM's kernels have an Eval in an anonymous namespace, so its file tells which."""
     name = re.sub(r"(\.(part|isra|constprop|cold|lto_priv)(\.\d+)?)+$", "", name)
-    if _ANONYMOUS in name:
-        name = name.replace(_ANONYMOUS, "")
-        suffix = f" ({source[:40]})" if source else ""
-        return name[: _NAME_LENGTH - len(suffix)] + suffix
-    return name[:_NAME_LENGTH]
+    suffix = f" ({source[:40]})" if source and _ANONYMOUS in name else ""
+    name, room, removed = name.replace(_ANONYMOUS, ""), _NAME_LENGTH - len(suffix), 1
+    while len(name) > room and removed:  # arguments go first, since the name's end matters most
+        name, removed = re.subn(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}", "", name)
+    return name[:room] + suffix

@@ -42,6 +42,7 @@ class Function(msgspec.Struct, frozen=True):
 
     name: str
     instructions: int
+    share: float  # of the layer's instructions in that same inference
 
 
 class Layer(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):

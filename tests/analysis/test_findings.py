@@ -81,7 +81,7 @@ def test_no_time_at_all_is_an_error():
 def test_a_board_whose_counters_do_not_count_says_why():
     result = run([ELAPSED, CYCLES], snapshot("A", [[4, 1000]]), board=replace(M55, counter_count=0))
     assert (codes(result), result.valid) == (["dead_timer"], True)
-    assert "emulator" in result.findings[0].message
+    assert "pmu-bridge emulate" in result.findings[0].message
 
 
 def test_contradicting_counts_are_shown_but_feed_no_metric():

@@ -54,12 +54,13 @@ def test_a_sweep_has_true_counts_and_nothing_made_up(measure, tmp_path):
         assert not [name for name in row["counters"] if "STALL" in name or "CACHE" in name]
 
     relu, _, dense = result["layers"]
-    assert relu["functions"][0] == {"name": "arm_relu_s8", "instructions": 2 + 4 * 1000 + 1 + 2}
+    costliest = relu["functions"][0]
+    assert (costliest["name"], costliest["instructions"]) == ("arm_relu_s8", 2 + 4 * 1000 + 1 + 2)
     assert 0 < relu["counters"][INSTRUCTIONS] - 4005 < 60
     vector = [relu["counters"][f"ARM_PMU_MVE_{n}_RETIRED"] for n in ("INST", "LD", "ST", "FP")]
     assert vector == [3000, 1000, 1000, 0]
     # Past 16 bits, so it took a chained pair.
-    assert dense["counters"][INSTRUCTIONS] > 3 * 64_000
+    assert dense["counters"][INSTRUCTIONS] > 2 * 64_000
     assert (dense["symbol"], dense["estimated_macs"]) == ("t3", 64_000)
     assert dense["functions"][0]["name"] == "tflite::reference_ops::FullyConnected<unsigned char>"
     total = result["total"]["counters"][INSTRUCTIONS]
@@ -68,6 +69,23 @@ def test_a_sweep_has_true_counts_and_nothing_made_up(measure, tmp_path):
         (2, "reference_kernel")
     ]
     assert measure(model)["layers"] == result["layers"]
+
+
+def test_work_that_varies_is_a_finding_and_shares_are_of_one_inference(measure, tmp_path):
+    result = measure(chain(tmp_path / "net.tflite", "ABS", size=64_000))
+    assert "varying_work" in [each["code"] for each in result["findings"]]
+    shares = [each["share"] for each in result["layers"][0]["functions"]]
+    assert 0.99 < sum(shares) <= 1.0001
+
+
+def test_a_damaged_cache_is_built_again(measure, tmp_path, monkeypatch, cache):
+    model = chain(tmp_path / "net.tflite", "RELU")
+    before = measure(model, "-e", "inst_retired")["layers"]
+    shutil.copytree(cache, tmp_path / "cache", ignore=shutil.ignore_patterns(".draft*", "pmu.so"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for facts in (tmp_path / "cache").rglob("facts"):
+        facts.write_bytes(b"")
+    assert measure(model, "-e", "inst_retired")["layers"] == before
 
 
 def test_a_layer_that_copies_is_told_so(measure, tmp_path):

@@ -231,7 +231,11 @@ def test_an_emulated_trace_is_laid_out_by_instructions():
     assert name["args"]["name"].endswith("(1 ns is 1 instruction)")
     layers = [each for each in events if each.get("cat") == "cpu_op"]
     assert [(each["ts"], each["dur"]) for each in layers] == [(0, 3), (0, 2), (3, 1)]
-    assert layers[0]["args"]["functions"][0] == {"name": "=f(a, b)", "instructions": 2000}
+    assert layers[0]["args"]["functions"][0] == {
+        "name": "=f(a, b)",
+        "instructions": 2000,
+        "share": 2 / 3,
+    }
 
 
 @pytest.mark.parametrize("value", [None, "instructions"])

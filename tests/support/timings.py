@@ -54,7 +54,10 @@ def emulated(text, board=None, functions=(), **fields):
             row, cycles=None, elapsed_us=None, counters=counters, metrics=metrics, **more
         )
 
-    named = [[Function(*pair) for pair in each.items()] for each in functions]
+    named = [
+        [Function(name, count, count / layer.cycles) for name, count in each.items()]
+        for each, layer in zip(functions, result.layers, strict=False)
+    ]
     named += [[]] * len(result.layers)
     layers = [counted(layer, functions=named[layer.index]) for layer in result.layers]
     return replace(result, layers=layers, total=counted(result.total))

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
+from bridge.analysis.metrics import rounded
 from bridge.analysis.plan import plan_passes
 from bridge.analysis.tree import Walker
 from bridge.drivers.agent.capture import Capture
@@ -93,7 +94,7 @@ class AgentDriver:
             sweep = Sweep(job, boot.runner, boot.identity, boot.tick_hz, boot.narrow, observer)
             await sweep.run(events)
             if "functions" in boot.identity.capabilities:
-                samples.functions = await self._functions(sweep.last_inference)
+                samples.functions = await self._functions(*await sweep.last_instructions())
             unprofiled: list[int] = []
             await boot.runner.measure(
                 NOTHING_COUNTED,
@@ -148,7 +149,8 @@ class AgentDriver:
         """What every job does before and after its own work."""
         boot, before = self._boot, replace(self.session.errors)
         assert boot, "identify comes first"
-        boot.runner.on_silence = partial(observer.log, "warning")
+        if not boot.identity.emulated:  # it is slow, and watches for hangs itself
+            boot.runner.on_silence = partial(observer.log, "warning")
         try:
             await self._describe(boot)
             samples = self._samples = Samples([], boot.tick_hz, boot.descriptions or ())
@@ -198,7 +200,9 @@ class AgentDriver:
             for entry in entries
         )
 
-    async def _functions(self, inference: int) -> dict[int, list[Function]]:
+    async def _functions(
+        self, inference: int, instructions: Sequence[int | None]
+    ) -> dict[int, list[Function]]:
         functions: dict[int, list[Function]] = {}
         try:
             entries = await self.session.read_list(
@@ -209,8 +213,12 @@ class AgentDriver:
                 raise
             return functions  # the application has since run an inference of its own
         for each in entries:
-            if each.instructions:
-                functions.setdefault(each.row, []).append(Function(each.name, each.instructions))
+            whole = instructions[each.row] if each.row < len(instructions) else None
+            if each.instructions and whole:
+                function = Function(
+                    each.name, each.instructions, rounded(each.instructions / whole)
+                )
+                functions.setdefault(each.row, []).append(function)
         return functions
 
     async def _with_reason(self, reset: BoardReset) -> JobError:

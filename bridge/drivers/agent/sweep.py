@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from bridge.analysis.plan import PassPlan, can_chain, plan_passes
+from bridge.analysis.selection import resolve_events
 from bridge.analysis.steadiness import is_steady
 from bridge.drivers.agent.collection import file_snapshot, new_pass
 from bridge.drivers.agent.runs import Runner
@@ -17,7 +18,7 @@ from bridge.model import limits
 from bridge.model.board import Identity
 from bridge.model.commands import Measure
 from bridge.model.errors import JobError
-from bridge.model.samples import CYCLES, Pass
+from bridge.model.samples import CYCLES, INSTRUCTIONS, Pass
 from bridge.model.status import Progress
 from firmware_protocol import packing
 from firmware_protocol.catalogue import Event
@@ -49,7 +50,7 @@ class Sweep:
             _EMULATED_ITERATIONS if identity.emulated else (FEWEST_ITERATIONS, MOST_ITERATIONS)
         )
         self.iterations = fewest if job.iterations == "auto" else job.iterations
-        self.last_inference = 0  # the board's number for the last snapshot of the last pass
+        self._last_inference = 0  # the board's number for the last snapshot of the last pass
         self._job = job
         self._runner = runner
         self._identity = identity
@@ -74,9 +75,21 @@ class Sweep:
             wrapped = [event for plan in plans for event in await self._measure(plan)]
             plans = plan_passes(wrapped, self._identity) if wrapped else []
 
+    async def last_instructions(self) -> tuple[int, list[int | None]]:
+        """The last inference's number, and each of its rows' instructions."""
+        if INSTRUCTIONS not in self.passes[-1].columns:
+            self._total += self.iterations
+            await self._measure(*plan_passes(resolve_events([INSTRUCTIONS]), self._identity))
+        at, last = self.passes[-1].columns.index(INSTRUCTIONS), self.passes[-1].snapshots[-1]
+        rows = zip(last.values[:, at].tolist(), last.overflow.tolist(), strict=True)
+        return self._last_inference, [None if flags >> at & 1 else n for n, flags in rows]
+
     def _plan(self, events: Sequence[Event]) -> list[PassPlan]:
         narrow = {event for event in events if self._narrow.get(event)}
-        return plan_passes(events, self._identity, narrow)
+        plans = plan_passes(events, self._identity, narrow)
+        if self._identity.emulated:  # its functions are those of the last inference
+            plans.sort(key=lambda plan: any(each.name == INSTRUCTIONS for each in plan.events))
+        return plans
 
     async def _look(self, events: Sequence[Event], passes: int) -> None:
         """One inference for every eight unknown events, if that can save more than it costs."""
@@ -132,7 +145,7 @@ class Sweep:
 
     def _keep(self, held: packing.Held, age_s: float) -> None:
         self._done += 1
-        self.last_inference = held.inference
+        self._last_inference = held.inference
         self._layer_events += len(held.layout)
         file_snapshot(self.passes[-1], self._tick_hz, self._observer, held, age_s)
         if (expected := self._projected(0)) > limits.LAYER_EVENTS_PER_JOB:

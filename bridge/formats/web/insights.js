@@ -152,15 +152,14 @@ function layerDetail(subject, layer) {
 }
 
 function functionsSection(layer) {
-  const whole = BY_INSTRUCTIONS.of(layer);
   return section(
     "Which code ran",
-    layer.functions.map(({ name, instructions }) =>
+    layer.functions.map(({ name, instructions, share }) =>
       el(
         "div.function",
         el("span", { title: name }, name),
         el("span.dim", { title: "Its own instructions" }, asCount(instructions)),
-        el("b", asPercent(whole ? instructions / whole : null)),
+        el("b", asPercent(share)),
       ),
     ),
   );

@@ -48,6 +48,10 @@ TfLiteStatus Fail(In, Out) { return log_text("Type not supported.\r\n"), kTfLite
 TfLiteStatus Spin(In, Out) {
     for (;;) __asm volatile("nop");
 }
+TfLiteStatus Grow(In in, Out out) {
+    static size_t calls;
+    return arm_relu_s8(in.data.data, out.data.data, 10 * ++calls), kTfLiteOk;
+}
 TfLiteStatus Recurse(In in, Out out) {
     volatile char frame[1024] = {1};
     return frame[0] && Recurse(in, out) && frame[1] ? kTfLiteOk : kTfLiteError;
@@ -63,6 +67,7 @@ Kernel Register_SIN() { return {"SIN", Abort}; }
 Kernel Register_SQRT() { return {"SQRT", Fail}; }
 Kernel Register_EXP() { return {"EXP", Spin}; }
 Kernel Register_NEG() { return {"NEG", Recurse}; }
+Kernel Register_ABS() { return {"ABS", Grow}; }
 Kernel Register_COS() { return {"COS", nullptr}; }
 
 MicroAllocator *MicroAllocator::Create(uint8_t *arena, size_t) {

@@ -87,9 +87,10 @@ void pmub_qemu_sleep(void) {
     UART_INTCLEAR = RX_INTERRUPT;
     NVIC_UNPEND = UART_IRQ_BIT;
     NVIC_ENABLE = UART_IRQ_BIT;
-    SHARED->busy = 0;
+    const bool idle = !pmub_qemu_in_inference; /* an inference that sleeps must still end */
+    if (idle) SHARED->busy = 0;
     if (!(UART_STATE & RX_FULL)) __asm volatile("wfi");
-    show_life();
+    if (idle) show_life();
     NVIC_DISABLE = UART_IRQ_BIT;
     restore_interrupts(before);
 }

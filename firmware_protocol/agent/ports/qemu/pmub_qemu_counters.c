@@ -17,7 +17,7 @@
 
 enum { EMULATED = 64, LISTS_EVENTS = 128, NAMES_FUNCTIONS = 256 };
 
-static bool in_inference;
+bool pmub_qemu_in_inference;
 static uint32_t charged_inference; /* the one whose functions the plugin holds, or 0 */
 
 /* QEMU tells a plugin nothing of exceptions, so it must know their handlers. */
@@ -33,7 +33,7 @@ static void list_handlers(void) {
 
 void pmub_qemu_mark_inference(void *context, bool begins) {
     (void)context;
-    in_inference = begins;
+    pmub_qemu_in_inference = begins;
     if (!begins) return;
     list_handlers();
     SHARED->forget = 1;
@@ -42,7 +42,7 @@ void pmub_qemu_mark_inference(void *context, bool begins) {
 
 static void read_and_charge(pmub_agent_t *agent, uint32_t *columns) {
     read_counts(agent, columns);
-    if (!in_inference) return;
+    if (!pmub_qemu_in_inference) return;
     charged_inference = agent->inferences + 1;
     for (pmub_event_t event = agent->open_event; event != PMUB_NO_EVENT;
          event = agent->config.layers[event - 1].rows[agent->writing].parent) {

@@ -9,6 +9,7 @@
 #define SHARED ((volatile pmub_qemu_shared_t *)PMUB_QEMU_BASE)
 
 /* pmub_qemu_counters.c */
+extern bool pmub_qemu_in_inference;
 const pmub_counters_t *pmub_qemu_counters(void);
 void pmub_qemu_mark_inference(void *context, bool begins);
 

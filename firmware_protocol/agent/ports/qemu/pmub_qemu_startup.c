@@ -66,6 +66,8 @@ __attribute__((section(".vectors"), used)) static const struct {
 
 void *__dso_handle;
 
+__attribute__((weak)) void _fini(void) {}
+
 __attribute__((noreturn)) void abort(void) {
     SHARED->abort_caller = (uintptr_t)__builtin_return_address(0);
     stop();
