@@ -1,21 +1,43 @@
-"""The terminal. Strings reach it only as `Text`, so nothing in them is markup or an escape."""
+"""The terminal. Whatever is printed here, nothing in it is markup or a control code."""
 
+import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 import msgspec
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.text import Text
 
 WIDTH = 100
 GAP = 2
 UNKNOWN = "-"
 
+_NOT_PLAIN_ASCII = re.compile(r"[^ -~]")
+
+
+class _Terminal(Console):
+    """All text passes here, so a string that missed `plain` can at worst spoil a column."""
+
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterable[Segment]:
+        for each in super().render(renderable, options):
+            if each.control or each.text.isprintable():
+                yield each
+            else:
+                yield Segment("\n".join(map(_spelt_out, each.text.split("\n"))), each.style)
+
+
+def _spelt_out(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
 
 def console(*, stderr: bool = False) -> Console:
-    terminal = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    terminal = _Terminal(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not terminal.is_terminal:
         terminal.width = WIDTH
     return terminal
@@ -23,7 +45,7 @@ def console(*, stderr: bool = False) -> Console:
 
 def plain(text: str, style: str = "") -> Text:
     """One line of text, with its control characters spelt out."""
-    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), style)
+    return Text(_spelt_out(text), style)
 
 
 def clipped(text: str, width: int, style: str = "") -> Text:
@@ -39,7 +61,12 @@ def say(*lines: str | Text, stderr: bool = False) -> None:
 
 
 def print_json(document: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
+    """JSON itself escapes only C0, and leaves DEL, C1 and the bidi overrides as they are."""
+    text = _NOT_PLAIN_ASCII.sub(
+        lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1],
+        msgspec.json.encode(document).decode(),
+    )
+    sys.stdout.buffer.write(text.encode() + b"\n")
     sys.stdout.buffer.flush()
 
 

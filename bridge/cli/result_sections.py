@@ -51,7 +51,10 @@ def recording_lines(result: Result, width: int) -> list[Text]:
         return []
     lines = wrapped(Text(), _coverage(recording), width)
     if latency := recording.latency_us:
-        columns = [Column(k, [Text(f"{v:,.1f}")], numeric=True) for k, v in latency.items()]
+        columns = [
+            Column(plain(name).plain, [Text(f"{value:,.1f}")], numeric=True)
+            for name, value in latency.items()
+        ]
         lines += table([Column("", [Text("Latency µs")]), *columns])
     if recording.slowest is not None:
         lines += wrapped(Text(), plain(_slowest(recording.slowest, result)), width)
