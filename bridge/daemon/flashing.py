@@ -1,16 +1,23 @@
-"""Writes an image with the operator's flash command, and waits for the board to come back."""
+"""Writes an image with the operator's flash command, and checks that the board then runs it."""
 
 import asyncio
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from bridge.daemon.board import Board
+from bridge.daemon.config import Timing
+from bridge.daemon.evidence import judge
 from bridge.daemon.images import Images, file_name
+from bridge.daemon.jobs import Fields, JobQueue
 from bridge.daemon.programs import filled, run_program
 from bridge.daemon.station import Owner, Station
+from bridge.formats.build_id import bytes_outside, digest_of
+from bridge.formats.firmware_image import load
+from bridge.model.board import Identity
 from bridge.model.commands import Flash
-from bridge.model.errors import JobError
+from bridge.model.errors import BridgeError, JobError
 from bridge.model.status import FLASHING
 
 _SPARE_S = 10.0
@@ -26,20 +33,44 @@ class Bench(Owner, Protocol):
     def stations_of(self, name: str) -> list[Station]: ...
 
 
-async def flash(job: Flash, board: Board, bench: Bench) -> str | None:
-    """Returns the build id that the board then reports."""
-    before = board.identity.firmware if board.identity else None
+async def flash(job: Flash, queue: JobQueue, bench: Bench) -> Fields:
+    """Returns the fields of its outcome."""
+    board = queue.board
+    content = await asyncio.to_thread(bench.images.read, job.sha256)
     async with board.probe:
-        await _write(job, board, bench)
-    firmware = await _wait_until_back(board, bench.timing.boot_s)
-    if firmware and firmware == before:
-        board.log("warning", f"The build id is still {firmware}: was it the same image?", job.id)
-    return firmware
+        before = await _ask_who(board, bench.timing)
+        await _write(job, content, board, bench)
+    build = await _wait_until_back(board, bench.timing.boot_s)
+    image, outside = await asyncio.to_thread(_examine, content, build)
+    evidence = judge(image, before, build, outside, await queue.proven_flashes(image, build))
+    if evidence is None:
+        board.log("warning", "The flash is unverified: no build id tells this image apart.", job.id)
+    return {
+        "firmware": build,
+        "image": image,
+        "verified": evidence is not None,
+        "evidence": evidence,
+        "unchecked_bytes": outside or 0,
+    }
 
 
-async def _write(job: Flash, board: Board, bench: Bench) -> None:
+async def _ask_who(board: Board, timing: Timing) -> Identity | None:
+    """The last identity known will not do: someone may have flashed the board by hand since."""
+    if line := board.usable_line:
+        with suppress(BridgeError, TimeoutError):
+            async with asyncio.timeout(timing.overdue_s):  # a hung board is waiting for its cure
+                await line.identify(timing.patience_s)
+            return line.identity
+    return None
+
+
+def _examine(content: bytes, build: str | None) -> tuple[str, int | None]:
+    image = load(content)
+    return digest_of(image), bytes_outside(image, build) if build else None
+
+
+async def _write(job: Flash, image: bytes, board: Board, bench: Bench) -> None:
     arguments, timeout_s = bench.program(board.name, "flash")
-    image = await asyncio.to_thread(bench.images.read, job.sha256)
     stations = bench.stations_of(board.name)
     # A copy of its own, which no later upload can change under the tool.
     with tempfile.TemporaryDirectory(prefix="run-", dir=bench.images.folder) as folder:

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from pathlib import Path
 
+from bridge.formats.firmware_image import kind_of
 from bridge.model.commands import Upload
 from bridge.model.errors import Unavailable, UsageError
 
@@ -51,6 +52,4 @@ class Images:
 
 def file_name(content: bytes) -> str:
     """Flash tools go by the extension."""
-    if content.startswith(b"\x7fELF"):
-        return "image.elf"
-    return "image.hex" if content.startswith(b":") and content.isascii() else "image.bin"
+    return f"image.{kind_of(content)}"

@@ -32,6 +32,7 @@ class JobQueue:
     def __init__(self, board: Board, store: Store, publisher: Publisher, grace_s: float) -> None:
         self.board = board
         self._store = store
+        self.proven_flashes = store.proven_flashes
         self._publisher = publisher
         self.grace_s = grace_s
         self._closed = False

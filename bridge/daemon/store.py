@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bridge.conclude import Measurement
 from bridge.daemon.database import Database
 from bridge.daemon.eviction import make_room, require_room
+from bridge.daemon.evidence import Proven
 from bridge.daemon.sample_blob import pack_samples, unpack_samples
 from bridge.daemon.telemetry_outbox import TelemetryOutbox
 from bridge.model.commands import COMMANDS, Job
@@ -130,6 +131,19 @@ class Store:
         )
         status = json.decode(rows[0][0], type=JobStatus) if rows else None
         return status if status and not status.holder else None
+
+    async def proven_flashes(self, image: str, firmware: str | None) -> list[Proven]:
+        """Those of this image or to this build id, on any board. Eviction keeps what they need."""
+        rows = await self._execute(
+            "SELECT DISTINCT json_extract(outcome, '$.image') AS image, "
+            "json_extract(outcome, '$.firmware') AS firmware, json_extract(outcome, '$.evidence') "
+            "FROM (SELECT CAST(status AS TEXT) AS outcome FROM jobs) "
+            # `instr` spares the parsing of every other job. No string can hold this unescaped.
+            "WHERE instr(outcome, '\"evidence\":') AND json_extract(outcome, '$.status') = 'done' "
+            "AND (image = ? OR firmware = ?)",
+            *(image, firmware),
+        )
+        return [Proven(*row) for row in rows]
 
     async def result(self, board: str, job_id: str) -> bytes | None:
         """As JSON."""

@@ -89,7 +89,7 @@ class Worker:
     async def _manage(self, ticket: Ticket) -> Fields:
         job = ticket.job
         if isinstance(job, Flash):
-            return {"firmware": await flash(job, self._board, self._rack)}
+            return await flash(job, self._queue, self._rack)
         assert isinstance(job, Acquire)
         until = timestamp(time.time() + job.ttl_s)
         return {"holder": Holder(job.owner or ticket.id, until, job.ttl_s)}

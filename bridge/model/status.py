@@ -11,6 +11,9 @@ from bridge.model.result import Finding, ResultBoard, Total
 
 Stage = Literal["warm_up", "collection", "post_processing"]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
+# Why a board is known to run an image. Its build id is worked out from the `image`, is `known` from
+# an earlier flash of that image, or `changed` in this one.
+Evidence = Literal["image", "known", "changed"]
 OUTCOMES = ("done", "failed", "cancelled")
 
 # The reasons to be offline for which jobs wait as long as it takes.
@@ -78,7 +81,11 @@ class JobStatus(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     error: Problem | None = None
     selection: list[str] | None = None  # the outcome of `configure`
     holder: Holder | None = None  # of `acquire`
-    firmware: str | None = None  # of `flash`: the new build id
+    firmware: str | None = None  # of `flash`: the new build id, with
+    image: str | None = None  # the SHA-256 of the bytes that the file loads
+    verified: bool | None = None  # false if no build id could tell
+    evidence: Evidence | None = None
+    unchecked_bytes: int = 0  # of the image, outside the range of its build id
     result: str | None = None  # the result's topic
     valid: bool | None = None
     evicted: bool = False  # the store has dropped all but this
@@ -91,6 +98,7 @@ class Reply(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     status: Literal["accepted", "ok", "rejected"]
     error: Problem | None = None
     replayed: bool = False
+    age_s: float | None = None  # of a replayed job: the time since it was accepted
     jobs: list[JobStatus] | None = None  # the answer to `list`
     job: str | None = None  # the recording that `stop` or `clear` acted on
     port: str | None = None  # the answer to `detach`, with

@@ -16,7 +16,7 @@ from tests.daemon.test_recovery import kws
 from tests.daemon.test_sharing import code_of, two_boards
 from tests.support.bench import running_bench
 from tests.support.brokers import mosquitto
-from tests.support.flasher import flash_command
+from tests.support.flasher import boot_with, build_id, flash_command
 
 
 @asynccontextmanager
@@ -31,7 +31,11 @@ async def flashable(folder, write):
         yield rig, client
 
 
-async def test_after_a_failed_flash_its_owner_measures_nothing_until_one_succeeds(tmp_path):
+async def test_after_a_failed_flash_its_owner_measures_nothing_until_one_succeeds(
+    tmp_path, monkeypatch
+):
+    boot_with(monkeypatch, build_id(b"good"))
+
     async def write(path):
         if path.read_bytes() == b"bad":
             raise asyncio.CancelledError  # the command then exits with 1
@@ -48,7 +52,8 @@ async def test_after_a_failed_flash_its_owner_measures_nothing_until_one_succeed
             assert (await board.profile(iterations=1)).valid
 
 
-async def test_a_dead_board_is_picked_for_a_flash_which_no_cancel_cuts_short(tmp_path):
+async def test_a_dead_board_is_picked_for_a_flash_which_no_cancel_cuts_short(tmp_path, monkeypatch):
+    boot_with(monkeypatch, build_id(b"image"))
     started, may_end = asyncio.Event(), asyncio.Event()
 
     async def write(_):

@@ -16,7 +16,7 @@ from bridge.client import board as client_board
 from bridge.daemon.port_settings import BoardConfig
 from tests.daemon.test_rack import A, B, rigged
 from tests.daemon.test_recovery import kws
-from tests.support.flasher import flash_command
+from tests.support.flasher import boot_with, build_id, flash_command
 
 
 async def code_of(call):
@@ -107,6 +107,7 @@ async def test_all_runs_on_every_match_under_one_group(tmp_path, capsys):
 async def test_flashing_revives_a_board_and_gives_the_new_build(tmp_path, monkeypatch):
     monkeypatch.setattr(client_board, "_PART_BYTES", 1000)
     image, written = b"\x7fELF" + os.urandom(4500), []
+    boot_with(monkeypatch, build_id(image))
 
     async def write(path):
         written.append((path.name, path.read_bytes()))

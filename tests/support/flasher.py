@@ -5,12 +5,29 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from bridge.sim import firmware
+
+_IDENTITY = firmware.identity
 # It hands the image's path to the test, and ends as a real flasher does: once the board is written.
 _COMMAND = (
     "import socket, sys; line = socket.socket(socket.AF_UNIX); line.connect(sys.argv[1]); "
     "print('Programming...'); line.sendall(sys.argv[2].encode() + b'\\n'); "
     "sys.exit(line.recv(1) != b'k')"
 )
+
+
+def build_id(memory):
+    """As the agent reports it."""
+    state = 0xCBF29CE484222325
+    for byte in memory:
+        state = (state ^ byte) * 0x100000001B3 % 2**64
+    return state.to_bytes(8, "little").hex()
+
+
+def boot_with(monkeypatch, build):
+    """Simulated boards that are plugged in from now on have this build id, or none."""
+    changed = {"build_id": bytes.fromhex(build or "")}
+    monkeypatch.setattr(firmware, "identity", lambda chip: _IDENTITY(chip) | changed)
 
 
 @asynccontextmanager
