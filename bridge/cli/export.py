@@ -11,6 +11,7 @@ from bridge.cli.output import plain, print_json, say
 from bridge.cli.results import read_result
 from bridge.formats import exports
 from bridge.formats.caveats import caveats
+from bridge.formats.extensions import check_extension, for_format
 from bridge.formats.files import check_writable, write_atomically
 from bridge.formats.overlay import MAIN_GRAPH
 from bridge.model.errors import UsageError
@@ -51,6 +52,7 @@ def export(
     if form is None:
         endings = ", ".join(exports.EXTENSIONS)
         raise UsageError("usage", f"Give --format, or end the file's name with one of {endings}.")
+    check_extension(output, for_format(form), f"the format {form}")
     if form != "overlay" and (value or graph):
         raise UsageError("usage", f"--value and --graph are for an overlay, not for {form}.")
     if not sources and group is None:

@@ -1,13 +1,14 @@
 """Arguments and options that several verbs share."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
 from bridge.cli.output import print_json, say
+from bridge.formats import extensions
 from bridge.formats.event_lists import expand_profiles, is_profile
 from bridge.model.board import Protocol
 from bridge.model.errors import UsageError
@@ -22,13 +23,25 @@ _BOARD_HELP = "A board's name, or BRIDGE/NAME."
 _JOB = "Job"
 _CONNECTION = "Connection"
 
+
+def _output(allowed: Sequence[str], what: str) -> Any:
+    """The name is checked as it is parsed, so no verb can measure first."""
+
+    def check(path: Path | None) -> Path | None:
+        if path is not None:
+            extensions.check_extension(path, allowed, what)
+        return path
+
+    said = f"Save by the extension: {', '.join(allowed)}."
+    return Option("--output", "-o", metavar="FILE", help=said, callback=check)
+
+
 BoardName = Annotated[str, Argument(metavar="BOARD", help=_BOARD_HELP)]
 OptionalBoard = Annotated[str | None, Argument(metavar="[BOARD]", help=_BOARD_HELP)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, for scripts.")]
-Output = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="FILE", help="Save as JSON, or export by the extension."),
-]
+Output = Annotated[Path | None, _output(extensions.FOR_TIMING, "this result")]
+TensorOutput = Annotated[Path | None, _output(extensions.FOR_TENSORS, "tensors")]
+AnyOutput = Annotated[Path | None, _output(extensions.FOR_ANY, "a result")]
 ShownEvents = Annotated[
     list[str] | None,
     Option(

@@ -13,6 +13,7 @@ from bridge.cli.output import console, plain, print_json, say
 from bridge.cli.result_table import measured_counters, render
 from bridge.cli.saving import Saved, save
 from bridge.cli.saving import is_npz as is_npz
+from bridge.formats.extensions import FOR_TENSORS, FOR_TIMING, check_extension
 from bridge.formats.result_json import load_result
 from bridge.model.errors import UsageError, did_you_mean
 from bridge.model.limits import is_name
@@ -26,26 +27,35 @@ _FEW_COUNTERS = 16
 def show(
     source: Annotated[str, Argument(metavar="RESULT", help="A JSON or .npz file, or BOARD:ID.")],
     events: options.ShownEvents = None,
-    output: options.Output = None,
+    output: options.AnyOutput = None,
     as_json: options.Json = False,
     broker: options.Broker = None,
     prefix: options.Prefix = options.DEFAULT_PREFIX,
 ) -> None:
     """Show a saved or stored result."""
-    present(read_result(source, broker, prefix), output, as_json, events)
+    _present_kept(read_result(source, broker, prefix), output, as_json, events)
 
 
 def fetch(
     board: options.BoardName,
     job: Annotated[str, Argument(metavar="ID", help="The job, as `runs` lists it.")],
     events: options.ShownEvents = None,
-    output: options.Output = None,
+    output: options.AnyOutput = None,
     as_json: options.Json = False,
     broker: options.Broker = None,
     prefix: options.Prefix = options.DEFAULT_PREFIX,
 ) -> None:
     """Get a job's result from its bridge again."""
     result = options.with_client(broker, prefix, lambda client: client.board(board).fetch(job))
+    _present_kept(result, output, as_json, events)
+
+
+def _present_kept(
+    result: Result, output: Path | None, as_json: bool, events: Sequence[str] | None
+) -> None:
+    """Only now is it known which formats can hold it."""
+    if output is not None and not (result.tensors and result.layers):
+        check_extension(output, FOR_TENSORS if result.tensors else FOR_TIMING, "this result")
     present(result, output, as_json, events)
 
 
@@ -75,10 +85,19 @@ def present(
             say(plain(hint, "dim"))
         if result.tensors and output is None:
             say(plain("-o FILE.npz saves the values, for numpy or `compare`.", "dim"))
+    if result.replayed:
+        say_replay(result.id, result.started, as_json)
     if saved.notes:
         say(*saved.notes, stderr=True)
     if not saved.as_asked or not result.valid:
         raise typer.Exit(1 if saved.as_asked else 2)
+
+
+def say_replay(job: str, when: str | None, as_json: bool) -> None:
+    """With the text that it is about, so that a redirection cannot part them."""
+    from bridge.client.notices import replay_notice
+
+    say(plain(replay_notice(job, when), "bold yellow"), stderr=as_json)
 
 
 def _chosen_counters(result: Result, events: Sequence[str] | None) -> list[str]:

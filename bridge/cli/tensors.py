@@ -31,9 +31,7 @@ def tensors(
             help="Only these paths, tags or symbols. Repeat it, or use commas.",
         ),
     ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Save as .npz, or else as JSON.")
-    ] = None,
+    output: options.TensorOutput = None,
     as_json: options.Json = False,
     job_id: options.JobId = None,
     group: options.Group = None,

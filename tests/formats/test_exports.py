@@ -139,7 +139,7 @@ def test_overlay_holds_the_chosen_value_of_the_main_graphs_operators():
         ("b.trace.json", '{"schemaVersion"'),
         ("b.overlay.json", '{\n  "main"'),
         ("b.html", "<!doctype html"),
-        ("b.other", '{\n  "schema"'),
+        ("b", '{\n  "schema"'),
     ],
 )
 def test_the_extension_chooses_the_format(run, name, start):
@@ -157,7 +157,8 @@ def test_what_a_format_cannot_hold_is_kept_as_json(run):
         path="0", tag="ADD", type="int8", shape=[1], scale=None, zero_point=None, data=b"\1"
     )
     capture, nested = made_up_result([], tensors=[tensor]), made_up_result(NESTED)
-    for result, name, status in [(capture, "b.csv", 2), (nested, "b.npz", 2), (nested, "b.csv", 0)]:
+    empty = made_up_result([])
+    for result, name, status in [(empty, "b.csv", 2), (capture, "b.html", 0), (nested, "b.csv", 0)]:
         save_result(result, "a.json")
         assert "Saved to b.result.json" in run(f"show a.json -o {name}", status)
         assert load_result("b.result.json") == result
