@@ -113,7 +113,9 @@ class Run:
                 iterations=ITERATIONS,
                 timeout_s=2 * PATIENCE_S,
             )
-            answers.append(json.loads(msgspec.json.encode(result)))
+            if result.replayed != bool(answers):  # our own re-sending is no replay
+                answers.append(f"replayed={result.replayed}")
+            answers.append(json.loads(msgspec.json.encode(result)) | {"replayed": False})
         except BridgeError as error:
             answers.append(error.code)
         finally:

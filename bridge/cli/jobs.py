@@ -10,7 +10,7 @@ from typer import Argument
 
 from bridge.cli import options
 from bridge.cli.output import console, counted, plain, print_json, say, wrapped
-from bridge.cli.results import present
+from bridge.cli.results import present, say_replay
 from bridge.cli.several import run_on_all
 from bridge.formats.files import check_writable
 from bridge.model.board import Protocol
@@ -18,6 +18,7 @@ from bridge.model.commands import (
     DEFAULT_TIMEOUT_S,
     DEFAULT_WARMUP,
     Characterize,
+    Configure,
     Profile,
     Yielding,
 )
@@ -57,15 +58,17 @@ def configure(
 ) -> None:
     """Select the events that `profile` counts on a board."""
     fields = job_fields(job_id, group, metadata, timeout)
-    words = options.event_words(events)
-    selection = options.with_client(
-        broker, prefix, lambda client: client.board(board).configure(words, **fields)
-    )
+    job = build_command(Configure, events=options.event_words(events), **fields)
+    outcome = options.with_client(broker, prefix, lambda client: client.board(board).run(job))
+    selection = outcome.selection or []
     if as_json:
-        print_json({"board": board, "selection": selection})
+        print_json({"board": board, "selection": selection, "replayed": outcome.replayed})
     else:
         names = wrapped(Text("  "), plain(", ".join(selection)), console().width)
-        say(f"{board} now counts {counted(len(selection), 'event')}:", *names)
+        verb = "was then set to count" if outcome.replayed else "now counts"
+        say(f"{board} {verb} {counted(len(selection), 'event')}:", *names)
+    if outcome.replayed:
+        say_replay(outcome.id, outcome.finished, as_json)
 
 
 def profile(

@@ -7,7 +7,7 @@ from typer import Option
 from bridge.cli import options
 from bridge.cli.jobs import Direct, job_fields, run_for_result
 from bridge.cli.output import print_json, say
-from bridge.cli.results import present
+from bridge.cli.results import present, say_replay
 from bridge.model.commands import DEFAULT_TIMEOUT_S, Start
 from bridge.model.parsing import build_command
 
@@ -52,8 +52,12 @@ def start(
     status = options.with_client(broker, prefix, lambda client: client.board(board).submit(job))
     if as_json:
         print_json(status)
+    elif status.replayed:
+        say(f"{status.id} has ended. `fetch {board} {status.id}` shows it.")
     else:
         say(f"Recording {status.id}. `watch {board}` shows it, and `stop {board}` ends it.")
+    if status.replayed:
+        say_replay(status.id, None, as_json)
 
 
 def stop(

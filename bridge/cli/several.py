@@ -10,7 +10,7 @@ from typer import Exit
 
 from bridge.cli import options
 from bridge.cli.output import plain, print_json, say
-from bridge.cli.results import present
+from bridge.cli.results import present, say_replay
 from bridge.cli.saving import Saved, save, save_together
 from bridge.formats.exports import numbered
 from bridge.model.commands import Yielding
@@ -62,6 +62,8 @@ def present_several(outcomes: Outcomes, output: Path | None, as_json: bool) -> N
             with suppress(Exit):
                 present(each, None, as_json=False)
             say("")
+        elif each.replayed:
+            say_replay(f"{each.id} on {key}", each.started, as_json)
     if saved.notes:
         say(*saved.notes, stderr=True)
     if not saved.as_asked:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from bridge.cli import options
-from bridge.cli.output import plain, print_json, say
+from bridge.cli.output import counted, plain, print_json, say
+from bridge.cli.results import say_replay
 from bridge.cli.tools import run_tool
 from bridge.model.commands import DEFAULT_TIMEOUT_S
 from bridge.model.errors import UsageError
@@ -16,10 +17,11 @@ from bridge.model.errors import UsageError
 if TYPE_CHECKING:
     from bridge.client import Board, Client
 
-_UNCHANGED = (
-    "warning: The build id has not changed. Either the board had this code already, or the flash "
-    "command wrote nothing."
-)
+_EVIDENCE = {
+    "image": "which is this image's",
+    "known": "which this image gave before",
+    "changed": "which it did not have before",
+}
 _Owner = Annotated[
     str | None, Option(metavar="NAME", help="Who holds it. By default PMU_BRIDGE_OWNER.")
 ]
@@ -121,17 +123,24 @@ def flash(
     prefix: options.Prefix = options.DEFAULT_PREFIX,
 ) -> None:
     """Write an image with the flash command in the bridge's config."""
+    from bridge.client.notices import unverified_notice
 
-    async def write(client: "Client") -> str | None:
-        chosen = client.board(board)
-        named = [each for each in await client.boards() if chosen.name in (each.name, each.address)]
-        build = await chosen.flash(image, id=job_id, timeout_s=timeout)
-        if build and build in [each.identity.firmware for each in named if each.identity]:
-            say(plain(_UNCHANGED, "yellow"), stderr=True)
-        return build
-
-    firmware = options.with_client(broker, prefix, write)
+    outcome = options.with_client(
+        broker, prefix, lambda c: c.board(board).write_image(image, id=job_id, timeout_s=timeout)
+    )
     if as_json:
-        print_json({"board": board, "firmware": firmware})
+        facts = ("firmware", "verified", "evidence", "unchecked_bytes", "replayed")
+        print_json({"board": board, **{name: getattr(outcome, name) for name in facts}})
+    elif outcome.replayed:
+        say(f"{board} was not flashed now. Its build id is still {outcome.firmware or 'unknown'}.")
+    elif outcome.evidence:
+        say(f"{board} is back, with the build {outcome.firmware}, {_EVIDENCE[outcome.evidence]}.")
     else:
-        say(f"{board} is back, with the build {firmware or 'that was flashed'}.")
+        say(f"{board} is back, but the flash is unverified.")
+    if outcome.replayed:
+        say_replay(outcome.id, outcome.finished, as_json)
+    if not outcome.verified:
+        say(plain(f"warning: {unverified_notice(outcome)}", "yellow"), stderr=True)
+    if outcome.unchecked_bytes:
+        gap = f"The build id leaves out {counted(outcome.unchecked_bytes, 'byte')} of the image."
+        say(plain(f"warning: {gap}", "yellow"), stderr=True)

@@ -4,6 +4,7 @@ from bridge.client.blocking import BlockingBoard, BlockingClient
 from bridge.client.board import Board, JobOptions, MeasureOptions
 from bridge.client.client import Client
 from bridge.client.directory import BoardInfo
+from bridge.client.notices import ReplayWarning, UnverifiedFlashWarning
 from bridge.client.watch import Update
 from bridge.formats.result_json import load_result, save_result
 from bridge.model.errors import BridgeError, JobError, Unavailable, UsageError
@@ -21,8 +22,10 @@ __all__ = [
     "JobOptions",
     "JobStatus",
     "MeasureOptions",
+    "ReplayWarning",
     "Result",
     "Unavailable",
+    "UnverifiedFlashWarning",
     "Update",
     "UsageError",
     "load_result",

@@ -132,6 +132,8 @@ class BlockingBoard:
     cancel = _on_board(Board.cancel)
     fetch = _on_board(Board.fetch)
     flash = _on_board(Board.flash)
+    write_image = _on_board(Board.write_image)
+    run = _on_board(Board.run)
     release = _on_board(Board.release)
     reset = _on_board(Board.reset)
     forget = _on_board(Board.forget)

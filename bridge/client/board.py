@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import socket
+import warnings
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,12 @@ import msgspec
 from bridge.client.directory import Address, check_board_name
 from bridge.client.exchange import Exchange, OnProgress
 from bridge.client.leases import GIVE_BACK_S, LEASE_S, leased
+from bridge.client.notices import (
+    ReplayWarning,
+    UnverifiedFlashWarning,
+    replay_notice,
+    unverified_notice,
+)
 from bridge.client.session import Session
 from bridge.formats.event_lists import expand_profiles
 from bridge.formats.files import read_limited
@@ -44,7 +51,7 @@ from bridge.model.commands import (
     Upload,
     Yielding,
 )
-from bridge.model.errors import BridgeError, Unavailable, UsageError
+from bridge.model.errors import BridgeError, JobError, Unavailable, UsageError
 from bridge.model.parsing import build_command, new_id
 from bridge.model.result import Result
 from bridge.model.status import JobStatus, Reply
@@ -96,10 +103,9 @@ class Board:
 
     async def configure(self, events: Sequence[str], **options: Unpack[JobOptions]) -> list[str]:
         """Selects the events that `profile` counts by default, and gives their full names."""
-        exchange = await self._run(
-            build_command(Configure, events=_listed(events), **options), None
-        )
-        return exchange.require_done().selection or []
+        outcome = await self.run(build_command(Configure, events=_listed(events), **options))
+        _warn_of_replay(outcome)
+        return outcome.selection or []
 
     async def profile(
         self,
@@ -135,7 +141,9 @@ class Board:
         self, events: Sequence[str] | None = None, **options: Unpack[RecordOptions]
     ) -> str:
         """Like `record`, but returns the job's id once it is accepted. `stop` gives the result."""
-        return (await self.submit(build_command(Start, events=_listed(events), **options))).id
+        reply = await self.submit(build_command(Start, events=_listed(events), **options))
+        _warn_of_replay(reply)
+        return reply.id
 
     async def stop(self, job: str | None = None) -> Result:
         """Ends this recording, or the running one."""
@@ -161,7 +169,11 @@ class Board:
         """Queues a job that is already built, without waiting for it."""
         exchange = Exchange(self._session, await self._find_for(job), self._signed(job), wait=False)
         await exchange.run()
-        return exchange.reply
+        return msgspec.structs.replace(exchange.reply, replayed=exchange.replayed)
+
+    async def run(self, job: Job) -> JobStatus:
+        """Runs a job that is already built, and gives its outcome."""
+        return (await self._run(job, None)).require_done()
 
     async def measure(self, job: Yielding, on_progress: OnProgress | None = None) -> Result:
         """Runs a job that is already built, and gives its result."""
@@ -194,8 +206,8 @@ class Board:
         lengthen = build_command(Renew, ttl_s=ttl_s)
         job = held._signed(build_command(Acquire, ttl_s=min(ttl_s, LEASE_S), **options))
         try:
-            (await held._run(job, None)).require_done()
-            if ttl_s > LEASE_S:
+            # A replayed hold may have ended since, and then renewing it fails.
+            if (await held.run(job)).replayed or ttl_s > LEASE_S:
                 await held._ask(lengthen)
         except asyncio.CancelledError:
             with suppress(BridgeError, TimeoutError):
@@ -226,6 +238,16 @@ class Board:
 
     async def flash(self, image: str | Path | bytes, **options: Unpack[JobOptions]) -> str | None:
         """Has the bridge write this file or content, and gives the board's new build id."""
+        outcome = await self.write_image(image, **options)
+        _warn_of_replay(outcome)
+        if not outcome.verified:
+            warnings.warn(unverified_notice(outcome), UnverifiedFlashWarning, stacklevel=2)
+        return outcome.firmware
+
+    async def write_image(
+        self, image: str | Path | bytes, **options: Unpack[JobOptions]
+    ) -> JobStatus:
+        """Like `flash`, but gives the outcome, with its `verified` and `replayed`."""
         data = image if isinstance(image, bytes) else read_limited(Path(image), limits.IMAGE_BYTES)
         if not data:
             raise UsageError("bad_image", "The image is empty. Build it again.")
@@ -235,7 +257,28 @@ class Board:
         for at in range(0, len(data), step):
             part = {"offset": at, "data": data[at : at + step]}
             await self._ask(build_command(Upload, sha256=sha256, size=len(data), **part))
-        return (await self._run(job, None)).require_done().firmware
+        outcome = await self.run(job)
+        if outcome.replayed:
+            await self._require_build(outcome)
+        return outcome
+
+    async def _require_build(self, flash: JobStatus) -> None:
+        """A stored outcome tells what the board ran then, and it may have been flashed since."""
+        directory, notice = self._session.directory, replay_notice(flash.id, flash.finished)
+
+        def present_build() -> str | None:
+            info = directory.info(directory.find(self.name))
+            if not (info.online and info.identity):
+                code = info.error.code if info.error else "board_offline"
+                raise Unavailable(code, f"{self.name} is offline: its build is unknown. {notice}")
+            return info.identity.firmware
+
+        if (build := await self._session.until(present_build)) != flash.firmware:
+            raise JobError(
+                "wrong_firmware",
+                f"{self.name} now has the build {build or 'none'}, not that flash's "
+                f"{flash.firmware or 'none'}. {notice}",
+            )
 
     async def has_job(self, job: str) -> bool:
         try:
@@ -325,10 +368,16 @@ def _new_owner() -> str:
     return f"{re.sub(r'[^A-Za-z0-9_.-]', '_', who)[:50]}.{secrets.token_hex(4)}"
 
 
+def _warn_of_replay(answer: JobStatus | Reply) -> None:
+    if answer.replayed:
+        when = answer.finished if isinstance(answer, JobStatus) else None
+        warnings.warn(replay_notice(answer.id, when), ReplayWarning, stacklevel=3)
+
+
 def _result_of(exchange: Exchange) -> Result:
     outcome = exchange.require_done()
     if exchange.result is None:
         raise UsageError(
             "no_result", f"{outcome.id} is a `{outcome.command}` job, which has no result."
         )
-    return exchange.result
+    return msgspec.structs.replace(exchange.result, replayed=outcome.replayed)

@@ -8,8 +8,10 @@ from collections import deque
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from bridge.client.directory import Address, decoded
+from bridge.client.notices import replay_notice
 from bridge.client.session import Session
 from bridge.formats.result_json import decode_result
 from bridge.model.commands import Command, Fetch, Job, Upload
@@ -59,6 +61,9 @@ class Exchange:
         self.outcome: JobStatus | None = None
         self.result: Result | None = None
         self.sent = False
+        self.replayed = False  # the job had ended before this exchange began
+        self._sends = 0
+        self._first_sent = 0.0
         self._session = session
         self._address = address
         self._command = command
@@ -88,10 +93,14 @@ class Exchange:
         assert self.outcome is not None
         status, error = self.outcome.status, self.outcome.error
         if status != "done":
-            raise _as_error(error or Problem(status, f"The job {self._job} {status}."), JobError)
+            error = error or Problem(status, f"The job {self._job} {status}.")
+            if self.replayed:
+                notice = replay_notice(self.outcome.id, self.outcome.finished)
+                error = Problem(error.code, f"{error.message} {notice}")
+            raise _as_error(error, JobError)
         if error is not None:  # the broker refused the result, which is no fault of the job
             raise Unavailable(error.code, error.message)
-        return self.outcome
+        return replace(self.outcome, replayed=self.replayed)
 
     async def _converse(self, on_progress: OnProgress | None) -> None:
         session, patience_s = self._session, self._session.settings.patience_s
@@ -123,6 +132,8 @@ class Exchange:
             self._result_tries += 1
         self.sent = self._reply_due = True
         self._last_sent = time.monotonic()
+        self._first_sent = self._first_sent if self._sends else self._last_sent
+        self._sends += 1
         topic = self._topics.command(self._command.name)
         await self._session.publish(topic, msgspec.json.encode(self._command))
 
@@ -132,6 +143,8 @@ class Exchange:
         if topic.kind == "replies" and topic.key == self._command.id:
             # Unless one is due, it answers someone else who chose the same id.
             if self._reply_due and (reply := decoded(payload, Reply)):
+                if self._reply is None:
+                    self.replayed = self._is_replay(reply)
                 self._reply, self._reply_due = reply, False
                 self._last_heard = time.monotonic()
         elif topic.kind == "jobs" and topic.key == self._job:
@@ -147,6 +160,15 @@ class Exchange:
                     self.result = decode_result(document, f"The result of {self._job}")
             except UsageError as error:
                 self._unreadable = error
+
+    def _is_replay(self, first: Reply) -> bool:
+        """The bridge also calls it a replay when we repeat a command whose reply was lost."""
+        if not (first.replayed and isinstance(self._command, Job)):
+            return False
+        if self._sends == 1 or first.age_s is None:
+            return True
+        # Two spans of time, so the clocks need not agree.
+        return first.age_s > time.monotonic() - self._first_sent
 
     def _is_finished(self) -> bool:
         if self._reply is None:

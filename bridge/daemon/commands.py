@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping
 from functools import partial
 from typing import NoReturn
@@ -148,8 +149,9 @@ class Commands:
                     f"The `id` {reply.id} belongs to an earlier, different request. Use a new id, "
                     "or `fetch` to get that job's outcome.",
                 )
-            replayed = queue.ticket(reply.id) is None
-            self._repeat(queue, reply.id, replace(reply, replayed=replayed))
+            if queue.ticket(reply.id) is None:
+                reply = replace(reply, replayed=True, age_s=time.time() - earlier.accepted)
+            self._repeat(queue, reply.id, reply)
             return
         await self._check(board, job)
         ticket = await queue.accept(reply.id, job)

@@ -4,6 +4,7 @@ import sys
 from contextlib import AsyncExitStack, aclosing
 
 import pytest
+from msgspec.structs import replace
 
 from bridge.client import BlockingClient, Client, JobError, Unavailable, UsageError
 from bridge.mqtt.connection import connect
@@ -40,7 +41,8 @@ async def test_every_command(tmp_path, kind):
         assert statuses[-1].status == "done"
 
         assert await board.fetch("one") == result
-        assert await board.profile(id="one", group="g", metadata={"a": 1}) == result
+        again = await board.profile(id="one", group="g", metadata={"a": 1})
+        assert again == replace(result, replayed=True)
         assert [job.id for job in await board.list(group="g")] == ["one"]
         assert (await board.cancel("one")).status == "done"
         for wrong, code in [
@@ -151,7 +153,7 @@ async def test_a_finished_job_replays_without_its_board(tmp_path):
                         break
             async with Client(broker, wait_s=0.2) as impatient:
                 board = impatient.board("kws")
-                assert await board.profile(id="one", iterations=1) == result
+                assert await board.profile(id="one", iterations=1) == replace(result, replayed=True)
                 with pytest.raises(Unavailable, match="bench/kws is offline"):
                     await board.profile(id="two")
 
