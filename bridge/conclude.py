@@ -82,7 +82,7 @@ def conclude(
         findings=analysis.findings,
         total=analysis.total,
         inference=analysis.inference,
-        recording=summarise_recording(samples, identity.clock_hz),
+        recording=summarise_recording(samples, identity.clock_hz, analysis.mistimed),
         telemetry=samples.telemetry,
         log=samples.log,
         layers=analysis.layers,

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
+from bridge.analysis.clocks import shorter_than_layers
 from bridge.analysis.inference import is_timed
 from bridge.analysis.screening import Readings, screen
 from bridge.analysis.tree import Walker
@@ -51,7 +52,12 @@ def event_records(
     }
     wholes = [snapshot.elapsed for snapshot in snapshots]
     if wholes[0] is not None:
-        timed = [ticks if ticks is not None and is_timed([ticks]) else None for ticks in wholes]
+        wrong = shorter_than_layers(columns, snapshots)
+        wrong |= ELAPSED in screened and bool(screened[ELAPSED].contradicted.any())
+        timed = [
+            ticks if ticks is not None and is_timed([ticks]) and not is_wrong else None
+            for ticks, is_wrong in zip(wholes, wrong.tolist(), strict=True)
+        ]
         fields["inference_us"] = _plain(in_us(for_each_row(timed)))
     if first_inference is not None:
         fields["inference"] = (np.repeat(np.arange(len(sizes)), sizes) + first_inference).tolist()
@@ -66,7 +72,7 @@ def layer_events(
 
 
 def _usable(readings: Readings) -> NDArray[Any]:
-    unusable = readings.wrapped | readings.dead
+    unusable = readings.unusable
     values: NDArray[Any] = readings.values
     return np.where(unusable, np.nan, values) if np.count_nonzero(unusable) else values
 

@@ -4,22 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bridge.analysis.clocks import HOOK_SECONDS, layer_ticks, shorter_than_layers
 from bridge.analysis.contradictions import Contradiction
 from bridge.analysis.screening import Mask
-from bridge.analysis.statistics import number
+from bridge.analysis.slow_paths import interrupt_size
+from bridge.analysis.statistics import microseconds, number
 from bridge.analysis.table import Table
 from bridge.model.board import Identity
 from bridge.model.result import Finding
-from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, Samples
+from bridge.model.samples import CYCLES, ELAPSED, Samples
 from firmware_protocol.layers import Kind
 
 UNSTABLE_FRACTION = 0.05
 DRIFT_FRACTION = 0.02
 VARYING_FRACTION = 0.01
-# One short interrupt costs an Apollo510 about 530 cycles, which is much of a small layer.
-NOISE_CYCLES = 600
-NOISE_SECONDS = 3e-6
-NOISE_TICKS = 2
+NOISE_CYCLES = 600  # about one short interrupt
 
 _WHY_NOTHING_COUNTS = (
     "A plain QEMU counts nothing; nor does a locked part, or an Apollo3 or Apollo4 with no "
@@ -36,6 +35,8 @@ def diagnose(
     yield from _dead(table, identity)
     yield from _overflow(table)
     yield from _impossible(table, conflicts)
+    yield from _impossible_times(table, samples, identity)
+    yield from _slow_path(table)
     yield from _varying(table) if identity.emulated else _disagreement(table, samples.tick_hz)
     yield from _interrupts(table)
     yield from _drops(samples)
@@ -181,12 +182,63 @@ def _impossible(table: Table, conflicts: Sequence[Contradiction]) -> Iterator[Fi
         )
 
 
+def _impossible_times(table: Table, samples: Samples, identity: Identity) -> Iterator[Finding]:
+    times, cycles = table.columns.get(ELAPSED), table.columns.get(CYCLES)
+    if times is None:
+        return
+    timed = [each for each in samples.passes if ELAPSED in each.columns and each.snapshots]
+    # With the hooks off an inference is faster, but never by half.
+    least = min(layer_ticks(each.columns, each.snapshots).min() for each in timed)
+    hooks = HOOK_SECONDS * samples.tick_hz * len(table.tree.nodes)
+    unprofiled = not samples.cold and 0 < max(samples.unprofiled, default=0) < least / 2 - hooks
+    if unprofiled or any(shorter_than_layers(p.columns, p.snapshots).any() for p in timed):
+        said = "An inference took less time than its layers did together"
+    elif cycles and times.contradicted.any():
+        at = np.nanargmax(np.where(times.contradicted, np.fmax(cycles.summary.median, 0), np.nan))
+        clock = f" at {identity.clock_hz / 1e6:g} MHz" if identity.clock_hz else ""
+        said = (
+            f"Layer {table.tree.nodes[at].path} has {cycles.summary.median[at]:,.0f} cycles{clock} "
+            f"in {microseconds(times.summary.median[at], samples.tick_hz):,} µs"
+        )
+    else:
+        return
+    nothing_left = not table.clock or np.isnan(table.columns[table.clock].median).all()
+    yield Finding(
+        "impossible_times",
+        "error" if nothing_left else "warning",
+        f"{said}, so the times in doubt are left out. Check the firmware's tick_hz, tick_wrap and "
+        "clock_hz, and that the core does not sleep or change speed in a layer.",
+        np.flatnonzero(times.contradicted).tolist(),
+    )
+
+
+def _slow_path(table: Table) -> Iterator[Finding]:
+    layers = table.slow_layers
+    worst = max(layers, key=lambda index: layers[index].ratio, default=0)
+    path = table.slow_total or layers.get(worst)
+    if path is None:
+        return
+    where = "" if table.slow_total else f" in layer {table.tree.nodes[worst].path}"
+    when = (
+        f"a pattern that repeats every {path.period}"
+        if path.period
+        else f"first in number {path.first}"
+    )
+    yield Finding(
+        "slow_path",
+        "warning",
+        f"{path.slow:,} of {path.of:,} inferences cost {path.ratio:.3g} times as much as the "
+        f"others{where} ({when}). A median shows only one of the two; `spread` has the mean, and "
+        "gates judge both.",
+        sorted(layers),
+    )
+
+
 def _disagreement(table: Table, tick_hz: int) -> Iterator[Finding]:
     if table.clock is None:
         return
     median = table.columns[table.clock].median
-    counted = table.clock in (CYCLES, INSTRUCTIONS)
-    noise = NOISE_CYCLES if counted else max(NOISE_TICKS, NOISE_SECONDS * tick_hz)
+    noise = interrupt_size(table.clock, tick_hz)
     scatter = np.fmax.reduce([each.iqr for each in table.clock_by_pass])
     unstable = scatter > np.maximum(UNSTABLE_FRACTION * median, noise)
     if unstable.any():

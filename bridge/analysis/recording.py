@@ -12,12 +12,14 @@ from bridge.model.status import timestamp
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
 
 
-def summarise_recording(samples: Samples, clock_hz: int | None) -> Recording | None:
+def summarise_recording(
+    samples: Samples, clock_hz: int | None, mistimed: bool = False
+) -> Recording | None:
     if samples.dropped is None:
         return None
     (only,) = samples.passes
     times = sorted(each.elapsed or 0 for each in only.snapshots)
-    if not is_timed(times):
+    if mistimed or not is_timed(times):
         return Recording(inferences=len(times), dropped=samples.dropped)
     slowest = max(only.snapshots, key=lambda each: each.elapsed or 0)
     # The nearest rank, so that each figure is an inference that really ran.

@@ -10,7 +10,7 @@ from bridge.analysis import descriptions, findings
 from bridge.analysis.contradictions import Contradiction, contradictions
 from bridge.analysis.inference import whole_inference
 from bridge.analysis.metrics import MACS, derive, rounded
-from bridge.analysis.statistics import microseconds, number
+from bridge.analysis.statistics import Summary, microseconds, number, summarise_each
 from bridge.analysis.symbols import operation_of, operation_text
 from bridge.analysis.table import Table, tabulate
 from bridge.analysis.tree import Node
@@ -21,6 +21,7 @@ from firmware_protocol.layers import Kind, LayerDescription
 
 Values = dict[str, Number | None]
 
+_QUANTITIES = {ELAPSED: "elapsed_us"}
 _KINDS: dict[int, Literal["delegate", "span"]] = {Kind.DELEGATE: "delegate", Kind.SPAN: "span"}
 
 
@@ -31,6 +32,7 @@ class Analysis:
     inference: Inference | None
     findings: list[Finding]  # errors first
     passes: list[PassSummary]
+    mistimed: bool  # so the times of whole inferences are not to be used
 
     @property
     def valid(self) -> bool:
@@ -51,13 +53,15 @@ def analyse(samples: Samples, identity: Identity) -> Analysis:
         matched = {}
 
     whole = all(finding.code not in ("truncated", "unknown_nesting") for finding in found)
+    mistimed = any(finding.code == "impossible_times" for finding in found)
     writer = _Writer(table, samples, conflicts, whole)
     return Analysis(
         layers=[writer.layer(n, matched.get(n, LayerDescription())) for n in table.tree.nodes],
         total=writer.total(descriptions.total_macs(matched, table.tree) if whole else None),
-        inference=whole_inference(samples),
+        inference=None if mistimed else whole_inference(samples),
         findings=sorted(found, key=lambda finding: finding.level != "error"),
         passes=[PassSummary(list(each.counters), len(each.snapshots)) for each in samples.passes],
+        mistimed=mistimed,
     )
 
 
@@ -76,13 +80,17 @@ class _Writer:
         self._symbols = samples.symbols
         last = table.tree.indexes[-1].tolist() if samples.functions else []
         self._functions = {index: samples.functions.get(row, []) for row, index in enumerate(last)}
-        self._in_order = (
-            whole or not samples.findings
-        )  # a board that ran out of room lost only the end
+        # A board that ran out of room lost only the end.
+        self._in_order = (whole or not samples.findings) and not any(
+            each.code in ("by_operator", "enclosing_event") for each in samples.findings
+        )
         self._counters = table.counters
         self._totals: Values = {
             name: _known(column.total) if whole and not name.endswith(MOD_256) else None
             for name, column in table.columns.items()
+        }
+        self._spreads = {
+            name: self._spreads_of(name, column.summary) for name, column in table.columns.items()
         }
         self._repeated = np.zeros(len(table.tree.nodes), np.bool_)
         for column in table.columns.values():
@@ -121,6 +129,7 @@ class _Writer:
             spread=self._spread(node.index, values) if self._repeated[node.index] else None,
             metrics=metrics,
             inferences=None if always else runs,
+            period=path.period if (path := table.slow_layers.get(node.index)) else None,
             functions=self._functions.get(node.index, []),
             **description._asdict(),
         )
@@ -136,21 +145,39 @@ class _Writer:
             estimated_macs=macs,
             counters={name: self._totals[name] for name in self._counters},
             metrics=derive(trusted),
+            spread=self._total_spread() if self._repeated.any() else None,
+            period=path.period if (path := self._table.slow_total) else None,
         )
 
     def _spread(self, index: int, values: Values) -> dict[str, Spread]:
-        spread = {}
-        for name, column in self._table.columns.items():
-            summary = column.summary
-            if name == START or values[name] is None or summary.min[index] == summary.max[index]:
-                continue
-            n = int(summary.n[index])
-            figures = [float(each[index]) for each in (summary.min, summary.max, summary.mad)]
-            if name == ELAPSED:
-                spread["elapsed_us"] = Spread(n, *(microseconds(f, self._tick_hz) for f in figures))
-            else:
-                spread[name] = Spread(n, *map(number, figures))
-        return spread
+        return {
+            _QUANTITIES.get(name, name): spreads[index]
+            for name, spreads in self._spreads.items()
+            if index in spreads and values[name] is not None
+        }
+
+    def _total_spread(self) -> dict[str, Spread]:
+        columns = self._table.columns
+        names = [name for name in columns if self._totals[name] is not None]
+        series = ((np.zeros(len(columns[n].sums), np.intp), columns[n].sums) for n in names)
+        return {
+            _QUANTITIES.get(name, name): spread
+            for name, summary in zip(names, summarise_each(series, 1), strict=True)
+            for spread in self._spreads_of(name, summary).values()
+        }
+
+    def _spreads_of(self, name: str, summary: Summary) -> dict[int, Spread]:
+        """For each group that varied."""
+        varied = np.flatnonzero(summary.min < summary.max)
+        if name == START or not len(varied):
+            return {}
+        figures = np.array([getattr(summary, each)[varied] for each in Spread.__struct_fields__]).T
+        figures[:, 1:] *= 1_000_000 / self._tick_hz if name == ELAPSED else 1
+        rows = np.round(figures, 3).tolist()
+        return {
+            index: Spread(int(n), *map(number, rest))
+            for index, (n, *rest) in zip(varied.tolist(), rows, strict=True)
+        }
 
     def _microseconds(self, ticks: Number | None) -> Number | None:
         return None if ticks is None else microseconds(ticks, self._tick_hz)

@@ -1,4 +1,4 @@
-"""Marks the readings that are not measurements: wrapped, or from a counter that stood still."""
+"""Marks the readings that are not measurements: wrapped, stood still, or contradicted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.analysis.clocks import Mask as Mask
+from bridge.analysis.clocks import against_cycles, shorter_than_layers
 from bridge.model.samples import CYCLES, ELAPSED, START, Snapshot
-
-Mask = NDArray[np.bool_]
 
 _RANGE = 2.0**32
 
@@ -21,6 +21,11 @@ class Readings:
     values: NDArray[Any]
     wrapped: Mask
     dead: Mask
+    contradicted: Mask
+
+    @property
+    def unusable(self) -> Mask:
+        return self.wrapped | self.dead | self.contradicted
 
 
 def screen(
@@ -41,14 +46,23 @@ def screen(
         return ~moved[inference]
 
     no_time, no_cycles, too_long = zero_throughout(ELAPSED), zero_throughout(CYCLES), never
+    wrong_time, confirmed = never, False
     if ELAPSED in values and CYCLES in values:
+        counted = (flags >> list(columns).index(CYCLES) & 1) == 0
         # One tick can pass in no time at all; two cannot.
-        no_cycles = no_cycles | (values[CYCLES] == 0) & (values[ELAPSED] >= 2)
-        no_cycles &= (flags >> list(columns).index(CYCLES) & 1) == 0
+        no_cycles = counted & (no_cycles | (values[CYCLES] == 0) & (values[ELAPSED] >= 2))
+        if tick_hz:
+            timed = ~no_time & ((flags >> list(columns).index(ELAPSED) & 1) == 0)
+            cycles = np.where(counted & timed, values[CYCLES], 0)
+            wrong_time = against_cycles(values[ELAPSED], cycles, tick_hz, clock_hz)
+            confirmed = bool(clock_hz and cycles.any())
         if clock_hz and tick_hz:
             laps = values[ELAPSED] * (clock_hz / tick_hz / _RANGE)
             # Near one lap, the reading shows which side it is on better than the clocks do.
             too_long = (laps > 1.05) | (laps > 0.95) & (values[CYCLES] < _RANGE / 2)
+            too_long &= ~wrong_time
+    if not confirmed:  # then either the layers' times or the inference's may be the wrong ones
+        wrong_time = wrong_time | shorter_than_layers(columns, snapshots)[inference]
     no_counts = no_cycles
     for name in counters:
         no_counts = no_counts & (values[name] == 0)
@@ -61,5 +75,6 @@ def screen(
             wrapped |= too_long
         if table.dtype.kind == "f":
             wrapped &= ~np.isnan(values[name])  # a gap has the flag too
-        readings[name] = Readings(values[name], wrapped & ~dead, dead)
+        contradicted = wrong_time & ~dead if name in (START, ELAPSED) else never
+        readings[name] = Readings(values[name], wrapped & ~dead, dead, contradicted)
     return readings

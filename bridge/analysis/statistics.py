@@ -24,7 +24,24 @@ class Summary:
     min: Floats
     max: Floats
     mad: Floats
-    iqr: Floats  # the width of the middle half
+    mean: Floats
+    sd: Floats
+    p5: Floats
+    p25: Floats
+    p75: Floats
+    p95: Floats
+    median_low: Floats  # its 95% confidence interval, for any distribution
+    median_high: Floats
+
+    @property
+    def iqr(self) -> Floats:
+        """The width of the middle half."""
+        return self.p75 - self.p25
+
+
+def interval_rank(n: Any) -> Any:
+    """How many of n samples lie outside their median's 95% confidence interval, on each side."""
+    return np.maximum((n - 1.96 * np.sqrt(n)) // 2, 0).astype(np.intp)
 
 
 def summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
@@ -47,13 +64,23 @@ def summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
     ordered = _sort_in_groups(groups, values)
     median = middle(ordered)
     doubled_distance = (2 * np.abs(values - median[groups])).astype(ordered.dtype)
+    mean = np.bincount(groups, values, size) / np.where(present, n, np.nan)
+    squares = np.bincount(groups, np.square(values - mean[groups]), size)
+    outside = interval_rank(n)
     return Summary(
         n=n,
         median=median,
         min=ranked(ordered, np.zeros_like(n)),
         max=ranked(ordered, n - 1),
         mad=middle(_sort_in_groups(groups, doubled_distance)) / 2,
-        iqr=ranked(ordered, n - 1 - n // 4) - ranked(ordered, n // 4),
+        mean=mean,
+        sd=np.sqrt(squares / np.where(present, np.maximum(n - 1, 1), np.nan)),
+        p5=ranked(ordered, n // 20),
+        p25=ranked(ordered, n // 4),
+        p75=ranked(ordered, n - 1 - n // 4),
+        p95=ranked(ordered, n - 1 - n // 20),
+        median_low=ranked(ordered, outside),
+        median_high=ranked(ordered, n - 1 - outside),
     )
 
 

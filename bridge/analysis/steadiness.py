@@ -1,11 +1,11 @@
 """Whether more iterations would still move a pass's medians."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.analysis.statistics import interval_rank
 from bridge.analysis.tree import build_tree
 from bridge.model.samples import CYCLES, ELAPSED, START, Pass
 
@@ -47,7 +47,7 @@ def _is_narrow(block: Block, columns: tuple[str, ...]) -> bool:
     if n < FEWEST_SAMPLES:  # enough only where there is no clock, and so no noise
         return ELAPSED not in columns and n > 1 and bool((block == block[0]).all())
     ordered = np.sort(block, axis=0)
-    outer = max(math.floor((n - 1.96 * math.sqrt(n)) / 2), 0)
+    outer = interval_rank(n)
     doubt = (ordered[n - 1 - outer] - ordered[outer]) / 2
     floors = np.array([TICKS if name == ELAPSED else COUNTS for name in columns])
     steady = doubt <= np.maximum(FRACTION * ordered[n // 2], floors)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.analysis.screening import Mask, Readings, screen
+from bridge.analysis.slow_paths import LEAST_FRACTION, SlowPath, interrupt_size, slow_path
 from bridge.analysis.statistics import Floats, Summary, summarise_each
 from bridge.analysis.tree import Tree, build_tree
 from bridge.model.board import Identity
@@ -31,8 +32,10 @@ class Column:
     median: Floats  # NaN where unknown or unusable
     wrapped: Mask
     dead: Mask
+    contradicted: Mask
     passes: frozenset[int]
     total: float  # NaN if any part of it is unusable
+    sums: Floats  # of the top-level layers, in each inference; empty if the total is NaN
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,8 @@ class Table:
     columns: dict[str, Column]
     clock: str | None  # the best measure of cost: cycles, else time, ticks or instructions
     clock_by_pass: list[Summary]
+    slow_layers: dict[int, SlowPath]
+    slow_total: SlowPath | None
 
     @property
     def counters(self) -> list[str]:
@@ -82,7 +87,28 @@ def tabulate(samples: Samples, identity: Identity) -> Table:
     clock = min(clocks, key=lambda name: np.isnan(columns[name].median[top]).sum(), default=None)
     timed = parts[clock] if clock else []
     by_pass = list(summarise_each(((part.layers, part.readings.values) for part in timed), size))
-    return Table(tree, len(tree.indexes), runs, columns, clock, by_pass)
+    slow = _slow_paths(clock, used[clock], columns[clock], samples) if clock else ({}, None)
+    return Table(tree, len(tree.indexes), runs, columns, clock, by_pass, *slow)
+
+
+def _slow_paths(
+    clock: str, parts: list[_Part], column: Column, samples: Samples
+) -> tuple[dict[int, SlowPath], SlowPath | None]:
+    interrupt = interrupt_size(clock, samples.tick_hz)
+    warm = slice(int(samples.cold), None)  # a cold first inference has a finding of its own
+    least, most = column.summary.min, column.summary.max
+    wide = most - least > np.maximum(LEAST_FRACTION * least, 2 * interrupt)
+    wide &= ~np.isnan(column.median)
+    found = {}
+    if wide.any():
+        layers, values = _joined(parts)
+        rows = wide[layers] & ~np.isnan(values)
+        in_order = values[rows][np.argsort(layers[rows], kind="stable")]
+        series = np.split(in_order, np.cumsum(column.summary.n[wide])[:-1])
+        for index, costs in zip(np.flatnonzero(wide).tolist(), series, strict=True):
+            if path := slow_path(costs[warm], interrupt):
+                found[index] = path
+    return found, slow_path(column.sums[warm], interrupt)
 
 
 def _exists(name: str, readings: Readings, samples: Samples, identity: Identity) -> bool:
@@ -102,7 +128,8 @@ def _first_readings(parts: list[_Part], size: int) -> list[_Part]:
             kept.append(part)
         elif rows.any():
             values = np.where(rows, readings.values, np.nan)
-            rest = Readings(values, readings.wrapped & rows, readings.dead & rows)
+            masks = (readings.wrapped, readings.dead, readings.contradicted)
+            rest = Readings(values, *(mask & rows for mask in masks))
             kept.append(part._replace(readings=rest))
         wanted[part.layers[~np.isnan(readings.values)]] = False
     return kept
@@ -114,25 +141,27 @@ def _joined(parts: list[_Part]) -> tuple[NDArray[np.int32], NDArray[Any]]:
 
 
 def _pool(parts: list[_Part], summary: Summary, top: Mask, steady: bool) -> Column:
-    wrapped, dead = np.zeros((2, len(top)), np.bool_)
+    wrapped, dead, contradicted = np.zeros((3, len(top)), np.bool_)
     for part in parts:
         wrapped[part.layers[part.readings.wrapped]] = True
         dead[part.layers[part.readings.dead]] = True
-    unusable = wrapped | dead
+        contradicted[part.layers[part.readings.contradicted]] = True
+    unusable = wrapped | dead | contradicted
     median = np.where(unusable, np.nan, summary.median)
-    if not any(top[part.layers].any() for part in parts) or unusable[top].any():
+    sums = np.empty(0) if unusable[top].any() else _inference_sums(parts, top)
+    if not len(sums):
         total = np.nan
     elif steady:
         total = float(median[top].sum())
-    else:
-        layers, values = _joined(parts)
-        total = _median_inference(values, top[layers], [n for part in parts for n in part.sizes])
+    else:  # the top-level layers take turns, so their medians would add up to too much
+        total = float(np.median(sums))
     passes = frozenset(part.pass_number for part in parts)
-    return Column(summary, median, wrapped, dead, passes, total)
+    known = sums[~np.isnan(sums)]
+    return Column(summary, median, wrapped, dead, contradicted, passes, total, known)
 
 
-def _median_inference(values: NDArray[Any], counted: Mask, sizes: list[int]) -> float:
-    """The total where top-level layers take turns: their medians would add up to too much."""
+def _inference_sums(parts: list[_Part], top: Mask) -> Floats:
+    layers, values = _joined(parts)
+    counted, sizes = top[layers], [n for part in parts for n in part.sizes]
     inference = np.repeat(np.arange(len(sizes)), sizes)[counted]
-    sums = np.bincount(inference, values[counted])
-    return float(np.median(sums[np.bincount(inference) > 0]))
+    return np.bincount(inference, values[counted])[np.bincount(inference) > 0].astype(np.float64)

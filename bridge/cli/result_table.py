@@ -123,7 +123,8 @@ def _sampling(result: Result) -> str:
     iterations = [each.iterations for each in result.passes] or [0]
     fewest, most = min(iterations), max(iterations)
     span = f"{fewest:,} to " * (fewest < most) + counted(most, "inference")
-    return f"medians of {span}" + f" in each of {len(iterations)} passes" * (len(iterations) > 1)
+    passes = f" in each of {len(iterations)} passes ({sum(iterations):,} in all)"
+    return f"medians of {span}{passes * (len(iterations) > 1)}"
 
 
 def _inference_facts(inference: Inference | None) -> str:

@@ -20,11 +20,21 @@ class Finding(msgspec.Struct, frozen=True):
     counters: list[str] = []  # those that are shown, but not to be trusted
 
 
-class Spread(msgspec.Struct, frozen=True):
+class Spread(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a value varied. A result that an earlier release saved has only the first four."""
+
     n: int
     min: Number
     max: Number
     mad: Number  # median absolute deviation
+    mean: Number | None = None
+    sd: Number | None = None  # standard deviation
+    p5: Number | None = None
+    p25: Number | None = None
+    p75: Number | None = None
+    p95: Number | None = None
+    median_low: Number | None = None  # the median's 95% confidence interval
+    median_high: Number | None = None
 
 
 class Total(msgspec.Struct, kw_only=True, frozen=True):
@@ -35,6 +45,8 @@ class Total(msgspec.Struct, kw_only=True, frozen=True):
     estimated_macs: int | None
     counters: dict[str, Number | None]
     metrics: dict[str, float]
+    spread: dict[str, Spread] | None = None  # of each inference's sum, as a layer's is
+    period: int | None = None
 
 
 class Function(msgspec.Struct, frozen=True):
@@ -64,6 +76,7 @@ class Layer(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     delegate_metadata: str | None = None  # hex, from its first inference
     start_us: Number | None = None
     inferences: int | None = None  # set if it ran in only some of them
+    period: int | None = None  # set if it takes a slow path in a pattern of so many inferences
     mac_equation: str | None = None
     output_magnitude: int | None = None
     output_shape: str | None = None
@@ -179,6 +192,7 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     metadata: dict[str, Any]
     destinations: list[str] = []  # where it was published
     log: list[LogLine] = []  # the warnings and errors logged while the job ran
+    replayed: bool = False  # set by a client that repeated the id, and so measured nothing
     valid: bool
     findings: list[Finding]
     diagnoses: list[Diagnosis] = []  # the costliest layer first

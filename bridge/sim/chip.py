@@ -205,6 +205,11 @@ class Chip:
             waits += self._random.integers(0, cycles)
         if self.settings.faults.pass_drift:
             waits += cycles * (self._selections % 4) // 5
+        every, after = self.settings.faults.slow_every, self.settings.faults.slow_after
+        if (every and self.inferences % every == 0) or (
+            after is not None and self.inferences > after
+        ):
+            waits += 2 * cycles
         waits[trace.exact] = 0
         return waits
 

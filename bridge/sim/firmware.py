@@ -23,7 +23,7 @@ def identity(chip: Chip) -> Fields:
         "version": messages.VERSION,
         "capabilities": _OLD if settings.faults.old_firmware else _OLD | _INSIDE,
         "clock_hz": chip.part.clock_hz,
-        "tick_hz": TICK_HZ,
+        "tick_hz": TICK_HZ * (1000 if chip.settings.faults.fast_ticks else 1),
         "counter_kind": chip.part.counter_kind,
         "counter_count": chip.counter_count,
         "capacity": settings.capacity,

@@ -42,6 +42,9 @@ class Faults:
     pass_drift: bool = False
     impossible: bool = False
     long_layer: int | None = None  # the exact cycles of the first convolution
+    slow_every: int | None = None  # every such inference takes three times as long
+    slow_after: int | None = None  # and so does each that follows this many
+    fast_ticks: bool = False  # the firmware states a tick_hz that is 1,000 times too high
 
     # The firmware and its model
     debug_build: bool = False
@@ -54,8 +57,9 @@ class Faults:
     def __post_init__(self) -> None:
         for name in ("bit_errors", "drop_frames", "chatter", "stray_text"):
             _check_range(name, getattr(self, name), 0, 1)
-        for name in ("reset_after", "hang_after", "fail_after"):
+        for name in ("reset_after", "hang_after", "fail_after", "slow_after"):
             _check_range(name, getattr(self, name), 0, 2**32)
+        _check_range("slow_every", self.slow_every, 1, 2**32)
         # A layer is lengthened by stalls, so it cannot be shorter than its work.
         _check_range("long_layer", self.long_layer, 2**24, 2**40)
 

@@ -40,7 +40,7 @@ async def test_what_overflows_later_is_measured_again_at_32_bits():
     assert analysis.passes[-1].events == [COUNTED[40]]
 
 
-@pytest.mark.parametrize(("noise", "fewest", "most"), [(32, 5, 5), (3000, 20, 100)])
+@pytest.mark.parametrize(("noise", "fewest", "most"), [(32, 32, 32), (3000, 40, 100)])
 async def test_a_noisy_board_gets_more_iterations(noise, fewest, most):
     async with driven([Layer("ADD", 100_000, noise=noise)]) as (_, driver):
         samples = await driver.collect(Characterize(), SWEEP[:2], Observer())

@@ -22,7 +22,7 @@ M55 = Identity(
     protocol_version=1,
     capabilities=("profile", "characterize", "events"),
 )
-M4 = msgspec.structs.replace(M55, chip="apollo4p", counter_kind="cache")
+M4 = msgspec.structs.replace(M55, chip="apollo4p", clock_hz=192_000_000, counter_kind="cache")
 TIMER = msgspec.structs.replace(M55, counter_kind="timer", counter_count=0)
 INST = "ARM_PMU_INST_RETIRED"
 

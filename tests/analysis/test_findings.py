@@ -95,8 +95,8 @@ def test_contradicting_counts_are_shown_but_feed_no_metric():
 @pytest.mark.parametrize(
     ("passes", "expected"),
     [
-        ([[50_000, 60_000] * 4], ["unstable"]),
-        ([[50_000] * 7 + [90_000]], []),
+        ([[50_000, 60_000] * 4], ["slow_path", "unstable"]),
+        ([[50_000] * 7 + [90_000]], ["slow_path"]),
         ([[500, 1030]], []),
         ([[50_000] * 2, [52_000] * 2], ["pass_drift"]),
         ([[50_000] * 2, [50_700] * 2], []),

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from bridge.analysis.events import layer_events
 from bridge.analysis.report import analyse
 from bridge.analysis.statistics import summarise
-from bridge.model.result import Spread
 from bridge.model.samples import CYCLES, ELAPSED, START, Pass, Samples
 from firmware_protocol.layers import LayerDescription
 from tests.analysis.builders import INST, M4, M55, TIMER, codes, run, snapshot
@@ -40,10 +39,10 @@ def test_cycles_pool_over_passes_and_counters_come_from_their_own():
     first = result.layers[0]
     assert msgspec.json.encode([first.elapsed_us, first.cycles]) == b"[4,1000]"
     assert first.counters == {INST: 500, "ARM_PMU_STALL": 100.5}
-    assert first.spread == {
-        "elapsed_us": Spread(4, 4, 4.333, 0),
-        "cycles": Spread(4, 998, 1004, 1),
-        "ARM_PMU_STALL": Spread(2, 100, 101, 0.5),
+    assert {name: (s.n, s.min, s.max, s.mad, s.mean) for name, s in first.spread.items()} == {
+        "elapsed_us": (4, 4, 4.333, 0, 4.083),
+        "cycles": (4, 998, 1004, 1, 1000.5),
+        "ARM_PMU_STALL": (2, 100, 101, 0.5, 100.5),
     }
     assert first.metrics == {
         "ipc": 0.5,

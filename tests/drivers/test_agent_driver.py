@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bridge.analysis.report import analyse
 from bridge.analysis.selection import resolve_events
 from bridge.drivers.agent.driver import AgentDriver
 from bridge.drivers.base import Observer
@@ -177,3 +178,35 @@ def test_a_reset_between_jobs_starts_a_new_session():
 
     wire.assert_true(virtual_time.run(scenario()), 2)
     assert wire.lines
+
+
+def default_profile(**settings):
+    wire = Wire(**settings)
+    samples = wire.measure(resolve_events(["default"]))
+    return analyse(samples, samples.source)
+
+
+@pytest.mark.parametrize(
+    ("faults", "period"), [(Faults(slow_every=8), 8), (Faults(slow_after=20), None)]
+)
+def test_auto_meets_a_slow_path(faults, period):
+    analysis = default_profile(faults=faults)
+    assert "slow_path" in [each.code for each in analysis.findings]
+    assert analysis.total.period == period
+    assert analysis.passes[0].iterations % (period or 1) == 0
+
+
+@pytest.mark.parametrize(
+    ("inference_s", "least", "most"), [(0.01, 32, 32), (0.4, 6, 10), (3, 5, 5)]
+)
+def test_auto_looks_at_32_inferences_unless_they_are_slow(inference_s, least, most):
+    analysis = default_profile(inference_s=inference_s, jitter=0)
+    assert analysis.findings == []
+    assert least <= analysis.passes[0].iterations <= most
+
+
+def test_a_wrong_tick_rate_gives_no_times():
+    analysis = default_profile(faults=Faults(fast_ticks=True))
+    assert [each.code for each in analysis.findings] == ["impossible_times"]
+    assert (analysis.total.elapsed_us, analysis.inference) == (None, None)
+    assert analysis.total.cycles

@@ -1,16 +1,15 @@
 """Measuring any number of events in as few passes and iterations as their counts allow."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from bridge.analysis.iterations import Auto
 from bridge.analysis.plan import PassPlan, can_chain, plan_passes
 from bridge.analysis.selection import resolve_events
-from bridge.analysis.steadiness import is_steady
 from bridge.drivers.agent.collection import file_snapshot, new_pass
 from bridge.drivers.agent.runs import Runner
 from bridge.drivers.base import Observer
@@ -24,11 +23,6 @@ from firmware_protocol import packing
 from firmware_protocol.catalogue import Event
 from firmware_protocol.messages import RunFlag
 
-FEWEST_ITERATIONS = 5
-MOST_ITERATIONS = 100
-# An emulator has no noise, so only a model's own state makes its inferences differ.
-_EMULATED_ITERATIONS = (2, 8)
-_PATIENCE_S = 10.0  # after it, a pass that is not steady gets no further iterations
 _NARROW_LIMIT = 60_000  # of 65,535, to leave room for noise
 
 
@@ -46,10 +40,8 @@ class Sweep:
     ) -> None:
         self.passes: list[Pass] = []
         self.flags = RunFlag.MASK_INTERRUPTS if job.mask_interrupts else RunFlag(0)
-        fewest, self._most = (
-            _EMULATED_ITERATIONS if identity.emulated else (FEWEST_ITERATIONS, MOST_ITERATIONS)
-        )
-        self.iterations = fewest if job.iterations == "auto" else job.iterations
+        self._auto = Auto(identity.emulated, tick_hz, cold=not job.warmup)
+        self.iterations = self._auto.fewest if job.iterations == "auto" else job.iterations
         self._last_inference = 0  # the board's number for the last snapshot of the last pass
         self._job = job
         self._runner = runner
@@ -58,6 +50,7 @@ class Sweep:
         self._narrow = narrow
         self._observer = observer
         self._done = self._total = self._layer_events = 0
+        self._began = 0.0
 
     async def run(self, events: Sequence[Event]) -> None:
         warmup = self._job.warmup
@@ -70,16 +63,20 @@ class Sweep:
             plans = self._plan(events)
         self._observer.stage("collection")
         self._done = self._total = warmup
+        self._began = asyncio.get_running_loop().time()
         while plans:
             self._total += len(plans) * self.iterations
-            wrapped = [event for plan in plans for event in await self._measure(plan)]
+            wrapped = []
+            for plan in plans:
+                wrapped += await self._measure(plan, is_last=plan is plans[-1])
             plans = plan_passes(wrapped, self._identity) if wrapped else []
 
     async def last_instructions(self) -> tuple[int, list[int | None]]:
         """The last inference's number, and each of its rows' instructions."""
         if INSTRUCTIONS not in self.passes[-1].columns:
             self._total += self.iterations
-            await self._measure(*plan_passes(resolve_events([INSTRUCTIONS]), self._identity))
+            (plan,) = plan_passes(resolve_events([INSTRUCTIONS]), self._identity)
+            await self._measure(plan, is_last=False)
         at, last = self.passes[-1].columns.index(INSTRUCTIONS), self.passes[-1].snapshots[-1]
         rows = zip(last.values[:, at].tolist(), last.overflow.tolist(), strict=True)
         return self._last_inference, [None if flags >> at & 1 else n for n, flags in rows]
@@ -105,15 +102,16 @@ class Sweep:
             await self._runner.measure(plan, self.flags, 1, keep)
             self._learn(plan, seen)
 
-    async def _measure(self, plan: PassPlan) -> list[Event]:
+    async def _measure(self, plan: PassPlan, *, is_last: bool) -> list[Event]:
         """Returns the events that wrapped in 16 bits, and that the pass is therefore without."""
         now = asyncio.get_running_loop().time
-        # An emulated result must not depend on how fast the host is.
-        give_up_at = now() + (math.inf if self._identity.emulated else _PATIENCE_S)
+        began = now()
         self.passes.append(measured := new_pass(plan, self._identity))
         await self._runner.measure(plan, self.flags, self.iterations, self._keep)
-        while self._job.iterations == "auto" and now() < give_up_at and not is_steady(measured):
-            more = min(len(measured.snapshots), self._most - len(measured.snapshots))
+        while self._job.iterations == "auto":
+            more = self._auto.to_steady(measured, now() - began)
+            if is_last and not more:
+                more = self._auto.to_cover(self.passes, now() - self._began)
             if not more or self._projected(more) > limits.LAYER_EVENTS_PER_JOB:
                 break
             self._total += more

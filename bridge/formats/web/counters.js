@@ -64,5 +64,6 @@ function shadedColumn(subject, quantity) {
   return { ...quantityColumn(subject, quantity), cell };
 }
 
-const spreadText = ({ format }, { n, min, max, mad }) =>
-  `${format(min)} to ${format(max)}, MAD ${asFigure(mad)}, n = ${asCount(n)}`;
+const spreadText = ({ format }, { n, min, max, mad, mean }) =>
+  `${format(min)} to ${format(max)}, ${mean == null ? "" : `mean ${format(mean)}, `}` +
+  `MAD ${asFigure(mad)}, n = ${asCount(n)}`;

@@ -85,7 +85,9 @@ function sampling(passes) {
   const iterations = passes.map((each) => each.iterations);
   const [fewest, most] = [Math.min(...iterations), Math.max(...iterations)];
   const span = (fewest < most ? `${fewest} to ` : "") + counted(most, "inference");
-  return `medians of ${span}` + (passes.length > 1 ? ` in each of ${passes.length} passes` : "");
+  const all = iterations.reduce((sum, each) => sum + each, 0);
+  const several = ` in each of ${passes.length} passes (${asCount(all)} in all)`;
+  return `medians of ${span}${passes.length > 1 ? several : ""}`;
 }
 
 function heading(result) {

@@ -73,6 +73,8 @@ async def _layers(analysis: Analysis) -> str:
 
 async def _timer(analysis: Analysis, identity: Identity, host_seconds: float) -> str:
     require(not identity.emulated, "an emulator gives no times", "skip")
+    for finding in analysis.findings:
+        require(finding.code != "impossible_times", finding.message)
     elapsed_us = analysis.inference and analysis.inference.elapsed_us
     require(elapsed_us, "The timer stood still. Start the timer that `now` reads.")
     assert elapsed_us

@@ -1,0 +1,67 @@
+"""How many more inferences a job with `iterations: auto` should measure."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bridge.analysis.clocks import top_sums
+from bridge.analysis.slow_paths import interrupt_size, slow_path
+from bridge.analysis.statistics import Floats
+from bridge.analysis.steadiness import FEWEST_SAMPLES, is_steady
+from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, Pass
+
+FEWEST_IN_A_JOB = 32  # fewer would leave no trace of a path that is taken now and then
+MOST_IN_A_PASS = 100
+# An emulator has no noise, so only a model's own state makes its inferences differ.
+_EMULATED_FEWEST, _EMULATED_MOST = 2, 8
+
+_STEADY_S = 10.0  # after it, a pass that is not steady gets no further iterations
+_COVER_S = 4.0
+# An emulated result must not depend on the host's speed. These take about as long.
+_COVER_INSTRUCTIONS = 50_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Auto:
+    emulated: bool
+    tick_hz: int
+    cold: bool
+
+    @property
+    def fewest(self) -> int:
+        """In each pass."""
+        return _EMULATED_FEWEST if self.emulated else FEWEST_SAMPLES
+
+    def to_steady(self, measured: Pass, seconds: float) -> int:
+        """Doubles a pass whose medians are still moving. `seconds` is what it has taken."""
+        if (seconds > _STEADY_S and not self.emulated) or is_steady(measured):
+            return 0
+        done = len(measured.snapshots)
+        return max(min(done, (_EMULATED_MOST if self.emulated else MOST_IN_A_PASS) - done), 0)
+
+    def to_cover(self, passes: Sequence[Pass], seconds: float) -> int:
+        """Fills up the job, so that it meets slow paths. `seconds` is what it has taken."""
+        done = sum(len(each.snapshots) for each in passes)
+        clock, costs = self._costs(passes)
+        path = slow_path(costs[int(self.cold) :], interrupt_size(clock, self.tick_hz))
+        more = FEWEST_IN_A_JOB - done
+        if path and path.period:
+            # Whole periods, or the mean would depend on where the job began.
+            more = max(more, 0)
+            more += -(len(costs) + more) % path.period
+        elif path:
+            more = MOST_IN_A_PASS - done  # to see whether it has one
+        spent = done * costs.mean() / _COVER_INSTRUCTIONS if self.emulated else seconds / _COVER_S
+        affordable = done * (1 / spent - 1) if spent else math.inf
+        return max(int(min(more, affordable)), 0)
+
+    def _costs(self, passes: Sequence[Pass]) -> tuple[str, Floats]:
+        """Each inference's, in the best measure that moved."""
+        for clock in (CYCLES, ELAPSED, INSTRUCTIONS):
+            having = [each for each in passes if clock in each.columns]
+            sums = [top_sums(each.columns.index(clock), each.snapshots) for each in having]
+            if sums and (costs := np.concatenate(sums)).any():
+                return clock, costs
+        return CYCLES, np.zeros(1)
