@@ -1,13 +1,70 @@
 """What a reader must know before believing a comparison."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bridge.analysis.origin import origin
-from bridge.model.comparison import Note
+from bridge.model.comparison import TIME, Note, Row
 from bridge.model.result import Result
+from firmware_protocol.catalogue import CACHE_EVENTS, PMU_EVENTS
 
 _FEW_SAMPLES = 5
-_DISTORTING = ("cold", "debug_build", "unstable", "pass_drift", "overflow", "impossible", "dropped")
+_CLOCK_TOLERANCE = 0.05  # for a clock that is worked out from cycles and time
+_DISTORTING = (
+    "slow_path",
+    "varying_work",
+    "cold",
+    "debug_build",
+    "unstable",
+    "pass_drift",
+    "overflow",
+    "impossible",
+    "dropped",
+)
+
+
+def mismatch(base: Result, new: Result, quantity: str) -> str | None:
+    """Why a change in this quantity would say nothing about the build."""
+    again = "Measure both on the same kind of board."
+    old, young = (origin(each.board) or "measured on hardware" for each in (base, new))
+    if old != young:
+        return f"the base is {old}, and the new result {young}. {again}"
+    for fact in (_chip, _core):
+        before, after = fact(base), fact(new)
+        if before and after and before != after:
+            return f"the base is from {before}, and the new result from {after}. {again}"
+    slow, fast = sorted((_clock_hz(base), _clock_hz(new)))
+    stated = base.board.clock_hz and new.board.clock_hz
+    if quantity == TIME and slow and fast > slow * (1 if stated else 1 + _CLOCK_TOLERANCE):
+        clocks = " and ".join(f"{_clock_hz(each) / 1e6:.4g} MHz" for each in (base, new))
+        return f"the clocks are {clocks}. Measure both at one clock, or gate on cycles."
+    return None
+
+
+def _chip(result: Result) -> str | None:
+    return result.board.chip and result.board.chip.casefold()
+
+
+def _core(result: Result) -> str | None:
+    """An imported table names no chip, but its counters tell an M55 from an M4."""
+    names = result.total.counters.keys()
+    if any(event.name in names for event in CACHE_EVENTS):
+        return "a Cortex-M4"
+    return "a core with a PMU" if any(event.name in names for event in PMU_EVENTS) else None
+
+
+def _clock_hz(result: Result) -> float:
+    """0 if it is not known."""
+    cycles, elapsed_us = result.total.cycles, result.total.elapsed_us
+    return result.board.clock_hz or (1e6 * cycles / elapsed_us if cycles and elapsed_us else 0)
+
+
+def is_same_model(base: Result, new: Result, rows: Sequence[Row]) -> bool:
+    """The hashes decide. Without them, the name and every layer must match."""
+    old, young = _facts(base), _facts(new)
+    if old["model_hash"] and young["model_hash"]:
+        return old["model_hash"] == young["model_hash"]
+    renamed = old["model"] and young["model"] and old["model"] != young["model"]
+    return not renamed and all(row.relation == "paired" and not row.reshaped for row in rows)
 
 
 def circumstances(base: Result, new: Result) -> Iterator[Note]:
@@ -45,6 +102,13 @@ def circumstances(base: Result, new: Result) -> Iterator[Note]:
     if which := _which(*few):
         message = f"Fewer than {_FEW_SAMPLES} inferences in {which}: the noise is a rough guess."
         yield Note("few_samples", message)
+
+    spreads = (
+        [s for row in each.layers for s in (row.spread or {}).values()] for each in (base, new)
+    )
+    if which := _which(*(any(spread.mean is None for spread in side) for side in spreads)):
+        message = f"An earlier release saved {which}, without means. Measure it again to keep them."
+        yield Note("no_means", message)
 
     for code in _DISTORTING:
         found = (any(each.code == code for each in result.findings) for result in (base, new))

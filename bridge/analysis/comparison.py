@@ -1,10 +1,11 @@
 """Two results in; their changes, and the verdict of the gates, out."""
 
+import math
 from collections.abc import Sequence
 
 from bridge.analysis.alignment import Match, align
 from bridge.analysis.change import Scale, layer_change, total_change
-from bridge.analysis.circumstances import circumstances
+from bridge.analysis.circumstances import circumstances, is_same_model, mismatch
 from bridge.analysis.cost import measure_of_cost, value_of
 from bridge.analysis.gates import Gate, judge, parse_gate
 from bridge.analysis.wording import listed, quantity_name
@@ -20,6 +21,7 @@ from bridge.model.comparison import (
     Run,
 )
 from bridge.model.errors import UsageError
+from bridge.model.limits import ITERATIONS
 from bridge.model.result import Layer, Result
 
 _USUAL_CLOCK_HZ = 200_000_000  # only to size the minimum effect, where the clock is unknown
@@ -27,7 +29,7 @@ _LOW_BITS = "_mod256"
 
 
 def compare(base: Result, new: Result, gates: Sequence[str] = ()) -> Comparison:
-    """Raises UsageError for an invalid result, a bad gate, or a gate that could not fail."""
+    """Raises UsageError for an invalid result, a bad gate, or a gate that cannot apply."""
     _refuse_unusable(base, "The base")
     _refuse_unusable(new, "The new result")
     old, young = _measured(base), _measured(new)
@@ -45,6 +47,8 @@ def compare(base: Result, new: Result, gates: Sequence[str] = ()) -> Comparison:
             instead = f"instructions={gate.limit if gate.relative else 1:g}%"
             reason = f"the results share no time or cycles. Gate on instructions, as in {instead}"
             raise _cannot_fail(gate, reason)
+        if unlike := mismatch(base, new, gate.quantity):
+            raise UsageError("not_comparable", f"{gate.text!r} cannot be judged: {unlike}")
         if gate.quantity not in shared:
             raise _cannot_fail(gate, f"it was not measured in both. They share {_names(shared)}")
 
@@ -52,24 +56,25 @@ def compare(base: Result, new: Result, gates: Sequence[str] = ()) -> Comparison:
     quantities = list(
         dict.fromkeys([cost or shared[0], *durations, *(gate.quantity for gate in limits)])
     )
-    microseconds = 1e6 / (base.board.clock_hz or _USUAL_CLOCK_HZ)
-    exact = base.board.emulated and new.board.emulated
-    scales = {name: Scale(name, microseconds if name == TIME else 1, exact) for name in quantities}
+    scales = {name: _scale(name, base, new) for name in quantities}
 
     hashes = [each.board.properties.get("model_sha256") for each in (base, new)]
     matches = align(base.layers, new.layers, same_model=bool(hashes[0]) and len(set(hashes)) == 1)
     rows = [_row(match, scales) for match in matches]
-    total = _total(base, new, matches, rows, scales)
+    total = {name: c for name, scale in scales.items() if (c := total_change(base, new, scale))}
 
     for gate in limits:
         _refuse_blind(gate, base, rows, total)
-    judged = [judge(g, rows, total.get(g.quantity), scales[g.quantity]) for g in limits]
+    same = is_same_model(base, new, rows)
+    judged = [judge(g, rows, total.get(g.quantity), scales[g.quantity], same) for g in limits]
     failures = [failure for each in judged for failure in each.failures]
+    doubts = [doubt for each in judged for doubt in each.doubts]
     return Comparison(
         base=_run(base),
         new=_run(new),
-        passed=not failures,
-        failures=failures,
+        passed=not (failures or doubts),
+        undecided=bool(doubts) and not failures,
+        failures=failures or (doubts and [*doubts, _what_to_measure(base, new)]),
         gates=[each.outcome for each in judged],
         notes=[*circumstances(base, new), *_doubts(rows), *(n for j in judged for n in j.notes)],
         quantities=quantities,
@@ -140,20 +145,27 @@ def _row(match: Match, scales: dict[str, Scale]) -> Row:
     )
 
 
-def _total(
-    base: Result, new: Result, matches: list[Match], rows: list[Row], scales: dict[str, Scale]
-) -> dict[str, Change]:
-    top = [
-        row
-        for row, match in zip(rows, matches, strict=True)
-        if not row.depth and all(layer.kind != "span" for layer in match.new)
-    ]
-    total = {}
-    for name, scale in scales.items():
-        parts = [row.changes[name] for row in top if name in row.changes]
-        if change := total_change(base.total, new.total, parts, scale):
-            total[name] = change
-    return total
+def _scale(quantity: str, base: Result, new: Result) -> Scale:
+    if quantity != TIME:
+        return Scale(quantity, 1, exact=base.board.emulated and new.board.emulated)
+    # A timer that counts whole microseconds can be one off without ever varying.
+    fastest = (
+        layer.spread[TIME].min if layer.spread and TIME in layer.spread else layer.elapsed_us or 0
+        for layer in (*base.layers, *new.layers)
+    )
+    tick = float(all(each % 1 == 0 for each in fastest))
+    return Scale(TIME, 1e6 / (base.board.clock_hz or _USUAL_CLOCK_HZ), tick=tick)
+
+
+def _what_to_measure(base: Result, new: Result) -> str:
+    fewest = min(min((p.iterations for p in each.passes), default=1) for each in (base, new))
+    periods = [layer.period for layer in (*base.layers, *new.layers)]
+    period = math.lcm(*filter(None, [*periods, base.total.period, new.total.period]))
+    iterations = min(math.ceil(max(10 * fewest, 100) / period), ITERATIONS // period) * period
+    return (
+        f"Measure both again with --iterations {iterations or ITERATIONS} and "
+        "--mask-interrupts, or gate with a wider limit."
+    )
 
 
 def _doubts(rows: list[Row]) -> list[Note]:

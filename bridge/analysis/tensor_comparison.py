@@ -125,6 +125,15 @@ def compare_tensors(
         )
     paired = {tensor for pair in pairs for tensor in pair}
     first = next((each.path for each in layers if each.fails), None)
+    # Either side may be a part of the other. Otherwise a name is wrong, and a layer unchecked.
+    left = [[t for t in side if t not in paired and t.key != INPUT] for side in (expected, actual)]
+    if first is None and all(left) and _is_plain(expected):
+        raise UsageError(
+            "nothing_to_compare",
+            f"The reference's {_some(left[0])} and the capture's {_some(left[1])} have no partner, "
+            "so they were not checked. Key the reference's arrays by the layers' paths or symbols, "
+            "or leave them out.",
+        )
     given = next((each for each in differences if each.path == INPUT), None)
     return TensorComparison(
         passed=first is None,

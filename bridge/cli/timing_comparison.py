@@ -41,7 +41,7 @@ def compare_timing(
     else:
         say(*render(comparison, console().width))
     if not comparison.passed:
-        raise typer.Exit(1)
+        raise typer.Exit(2 if comparison.undecided else 1)
 
 
 def render(comparison: Comparison, width: int) -> list[Text]:
@@ -59,10 +59,7 @@ def render(comparison: Comparison, width: int) -> list[Text]:
     if comparison.gates:
         style = "bold green" if comparison.passed else "bold red"
         lines += [Text(), *wrapped(Text(), plain(cells.verdict(comparison), style), width)]
-    failures = comparison.failures[:_MOST_FAILURES]
-    if more := len(comparison.failures) - len(failures):
-        failures.append(f"And {more:,} more, marked FAILS above.")
-    for failure in failures:
+    for failure in cells.reasons(comparison, _MOST_FAILURES):
         lines += wrapped(Text("- "), plain(failure), width)
     return lines
 
@@ -84,6 +81,6 @@ def _table(comparison: Comparison, quantity: str, width: int) -> list[Text]:
     room = max(width - table_width([places, *numbers, remark]) - GAP, _LEAST_NAME_WIDTH)
     names = Column("Layer", [clipped("  " * line.depth + line.cells[1], room) for line in lines])
     drawn = table([places, names, *numbers, remark], with_total=True)
-    if cells.uses_minima(comparison, quantity):
-        drawn += wrapped(Text(), Text(cells.MINIMA, "dim"), width)
+    if cells.uses_means(comparison, quantity):
+        drawn += wrapped(Text(), Text(cells.MEANS, "dim"), width)
     return drawn

@@ -12,7 +12,7 @@ Tone = Literal["failed", "worse", "better", "changed", "quiet"]
 
 TITLES = ("#", "Layer", "Base", "New", "Change", "%", "Noise", "")
 NUMERIC = range(2, 7)
-MINIMA = "* An interrupt lifted a median, so the change is that of the fastest runs."
+MEANS = "* These are means, since only some inferences changed. The other rows are medians."
 _UNKNOWN = "-"
 _DEEPEST_INDENT = 4
 
@@ -34,7 +34,17 @@ def verdict(comparison: Comparison) -> str:
     failed = [gate.gate for gate in comparison.gates if gate.total_failed or gate.failed_rows]
     if failed:
         return f"Failed: {', '.join(failed)}"
+    if comparison.undecided:
+        open_gates = [g.gate for g in comparison.gates if g.total_undecided or g.undecided_rows]
+        return f"Cannot be judged: {', '.join(open_gates)}"
     return f"Passed: {', '.join(gate.gate for gate in comparison.gates)}"
+
+
+def reasons(comparison: Comparison, most: int) -> list[str]:
+    """Why it did not pass. What to measure comes last, and is never left out."""
+    end = len(comparison.failures) - comparison.undecided
+    more = [f"And {end - most:,} more."] if end > most else []
+    return [*comparison.failures[: min(most, end)], *more, *comparison.failures[end:]]
 
 
 def summary(comparison: Comparison, quantity: str) -> str:
@@ -49,7 +59,7 @@ def summary(comparison: Comparison, quantity: str) -> str:
     if total is None:
         return f"No total in {unit(quantity)}. Layers: {layers}."
     word = _word(total, quantity) or "below the minimum effect" * bool(total.delta)
-    remarks = [percent(total), "interrupts aside" * total.from_minima, word]
+    remarks = [percent(total), "on average" * _is_mean(total), word]
     return (
         f"Total {amount(total.base, quantity)} → {amount(total.new, quantity)} {unit(quantity)} "
         f"({', '.join(filter(None, remarks))}). Layers: {layers}."
@@ -72,9 +82,13 @@ def lines(comparison: Comparison, quantity: str) -> list[Line]:
     return [*found, Line(("", "Total", *numbers, word), _tone(total, total_failed))]
 
 
-def uses_minima(comparison: Comparison, quantity: str) -> bool:
-    changes = (row.changes.get(quantity) for row in comparison.rows)
-    return any(change and change.from_minima for change in changes)
+def uses_means(comparison: Comparison, quantity: str) -> bool:
+    changes = [comparison.total, *(row.changes for row in comparison.rows)]
+    return any(quantity in each and _is_mean(each[quantity]) for each in changes)
+
+
+def _is_mean(change: Change) -> bool:
+    return change.statistic == "mean"
 
 
 def _line(row: Row, quantity: str, failed: bool) -> Line:
@@ -100,7 +114,7 @@ def _numbers(change: Change, quantity: str) -> tuple[str, ...]:
     return (
         amount(change.base, quantity),
         amount(change.new, quantity),
-        "*" * change.from_minima + amount(change.delta, quantity, "+"),
+        "*" * _is_mean(change) + amount(change.delta, quantity, "+"),
         percent(change),
         f"±{amount(change.noise, quantity)}" if change.noise else "",
     )

@@ -20,10 +20,9 @@ _HARMLESS = re.compile(r"\(?(?:[-+]?\d[\d,.]*%?|[A-Za-z]+|µs|→)\)?[.,:;]?")
 
 def to_markdown(comparison: Comparison) -> str:
     quantities = cells.shown_quantities(comparison)
-    mark = "" if not comparison.gates else "✅ " if comparison.passed else "❌ "
-    failures = [f"- {_prose(failure)}" for failure in comparison.failures[:_MOST_FAILURES]]
-    if (more := len(comparison.failures) - _MOST_FAILURES) > 0:
-        failures.append(f"- and {more:,} more")
+    mark = "✅ " if comparison.passed else "❓ " if comparison.undecided else "❌ "
+    mark *= bool(comparison.gates)
+    failures = [f"- {_prose(each)}" for each in cells.reasons(comparison, _MOST_FAILURES)]
     blocks = [
         f"### {mark}{_prose(cells.verdict(comparison))}",
         *(_prose(cells.summary(comparison, quantity)) for quantity in quantities),
@@ -39,7 +38,7 @@ def to_markdown(comparison: Comparison) -> str:
 
 def _tables(comparison: Comparison, quantity: str, room: int) -> list[str]:
     *lines, total = cells.lines(comparison, quantity)
-    legend = "\\" + cells.MINIMA if cells.uses_minima(comparison, quantity) else ""
+    legend = "\\" + cells.MEANS if cells.uses_means(comparison, quantity) else ""
     if len(lines) <= _MOST_UNFOLDED:
         return [_table([*lines, total], quantity), legend]
 

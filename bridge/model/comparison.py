@@ -14,17 +14,22 @@ TIME = "elapsed_us"
 INSTRUCTIONS = "ARM_PMU_INST_RETIRED"  # as in `samples`, which would bring numpy with it
 
 Verdict = Literal["more", "less", "same", "noise"]
+Statistic = Literal["median", "mean"]
 Relation = Literal["paired", "added", "removed", "fused", "split", "replaced"]
 
 
 class Change(msgspec.Struct, kw_only=True, frozen=True):
+    """Of the medians, unless the means tell more, as when only some inferences got slower."""
+
+    statistic: Statistic
     base: Number
     new: Number
-    delta: Number  # new - base, unless `from_minima`
+    delta: Number  # new - base
     fraction: float | None  # delta ÷ base; None if it grew from 0
-    noise: float  # a delta up to this means nothing; single samples add nothing to it
+    noise: float  # a delta up to this may be chance; single samples add nothing to it
+    at_most: float  # the largest growth that the samples leave open
     verdict: Verdict  # same: below the minimum effect; noise: above that, but within the noise
-    from_minima: bool = False  # an interrupt lifted a median, so the fastest runs were compared
+    other: "Change | None" = None  # of the other statistic, if that differs
 
 
 class LayerValues(msgspec.Struct, kw_only=True, frozen=True):
@@ -52,6 +57,8 @@ class GateOutcome(msgspec.Struct, kw_only=True, frozen=True):
     quantity: str
     total_failed: bool
     failed_rows: list[int]  # indexes into the comparison's rows
+    total_undecided: bool  # the samples cannot tell whether it is within the limit
+    undecided_rows: list[int]
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -72,7 +79,8 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     base: Run
     new: Run
     passed: bool  # also with no gates
-    failures: list[str]  # sentences that name the total or the layer
+    undecided: bool  # it did not pass, though nothing is sure to be above a limit
+    failures: list[str]  # why it did not pass: sentences that name the total or the layer
     gates: list[GateOutcome]
     notes: list[Note]
     quantities: list[str]  # the best measure of cost first

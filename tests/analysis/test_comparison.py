@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from benchmarks.compare_accuracy import LIKE_THE_CAPTURES, score
+from benchmarks.compare_accuracy import LIKE_THE_CAPTURES, SHAPES, score, score_shape
 from bridge.analysis.comparison import compare
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
@@ -38,9 +38,28 @@ def test_the_total_names_what_was_added():
 
 
 def test_fusion_is_judged_by_the_sum():
-    base = timed("CONV_2D=90000 RELU=20000")
-    assert compare(base, timed("CONV_2D=99000"), ["cycles=2%"]).passed
-    assert "CONV_2D+RELU" in compare(base, timed("CONV_2D=120000"), ["cycles=2%"]).failures[1]
+    model = {"properties": {"model_sha256": "01"}}
+    base = timed("CONV_2D=90000 RELU=20000", model)
+    assert compare(base, timed("CONV_2D=99000", model), ["cycles=2%"]).passed
+    failures = compare(base, timed("CONV_2D=120000", model), ["cycles=2%"]).failures
+    assert "CONV_2D+RELU" in failures[1]
+
+
+def test_across_models_only_the_total_and_the_sure_pairs_are_gated():
+    base = timed("CONV_2D=90000 CONV_2D=90000 CONV_2D=90000 POOL=30000")
+    faster = compare(base, timed("CONV_2D=95000 CONV_2D=95000 POOL=30000"), ["cycles=2%"])
+    assert any(row.doubtful and row.changes for row in faster.rows)
+    assert faster.passed
+    assert "not_gated" in codes(faster)
+    slow_pool = timed("CONV_2D=95000 CONV_2D=95000 POOL=33000")
+    (failure,) = compare(base, slow_pool, ["cycles=2%"]).failures
+    assert "POOL" in failure
+
+
+def test_a_gate_on_the_total_alone():
+    new = timed("CONV_2D=2000000 POOL=15000 RESHAPE=300")
+    assert compare(BASE, new, ["total.cycles=2%", "Total.time=2%"]).passed
+    assert compare(BASE, new, ["total.cycles=0.2%"]).failures[0].startswith("The total grew")
 
 
 @pytest.mark.parametrize(
@@ -59,8 +78,9 @@ def test_a_gate_fails_above_its_limit_and_not_at_it(holds, breaks):
     assert not compare(base, new, [breaks]).passed
 
 
-def test_one_tick_of_a_microsecond_timer_is_noise():
-    assert compare(timed("A=10000"), timed("A=10250"), ["time=2%"]).passed
+def test_one_tick_of_a_microsecond_timer_fails_no_layer():
+    assert compare(timed("A=10000 B=900000"), timed("A=10250 B=900000"), ["time=2%"]).passed
+    assert compare(timed("A=10000"), timed("A=10250"), ["time=2%"]).undecided
 
 
 @pytest.mark.parametrize(
@@ -88,7 +108,7 @@ def test_a_count_that_overflowed_does_not_pass():
     new = replace(new, total=replace(new.total, cycles=None))
     with pytest.raises(UsageError, match="no total"):
         compare(BASE, new, ["cycles=2%"])
-    assert codes(compare(new, BASE, ["cycles=2%"])) == ["not_gated"]
+    assert compare(new, BASE, ["cycles=2%"]).undecided
 
 
 def test_invalid_and_empty_results_are_refused():
@@ -103,29 +123,12 @@ def test_a_change_within_the_spread_is_noise():
     base = timed("A=100000", each=[varied(5, 96_000, 104_000, 2_000)])
     new = timed("A=103000", each=[varied(5, 99_000, 107_000, 2_000)])
     comparison = compare(base, new, ["cycles=2%"])
-    assert comparison.passed
+    assert (comparison.passed, comparison.undecided) == (False, True)
     assert comparison.total["cycles"].verdict == "noise"
-    assert codes(comparison) == ["inconclusive"]
+    assert "--iterations" in comparison.failures[-1]
     base = timed("A=100000", each=[varied(500, 91_000, 109_000, 2_000)])
     new = timed("A=103000", each=[varied(500, 94_000, 112_000, 2_000)])
     assert not compare(base, new, ["cycles=2%"]).passed
-
-
-def test_an_interrupt_in_the_median_neither_makes_nor_hides_a_regression():
-    calm = timed("A=20000", each=[varied(5, 19_990, 20_010, 5)])
-    lifted = timed("A=20530", each=[varied(5, 19_992, 20_540, 10)])
-    slower = timed("A=20200", each=[varied(5, 20_190, 20_210, 5)])
-    assert compare(calm, lifted, ["cycles=0.5%"]).passed
-    assert (
-        "198 cycles (+0.96%, interrupts aside)"
-        in compare(lifted, slower, ["cycles=0.5%"]).failures[0]
-    )
-
-
-def test_a_median_that_jumps_between_two_durations_is_noise():
-    base = timed("A=20000", each=[varied(999, 20_000, 25_000, 0)])
-    new = timed("A=25000", each=[varied(999, 20_000, 25_000, 0)])
-    assert compare(base, new).total["cycles"].verdict == "noise"
 
 
 @pytest.mark.parametrize(
@@ -155,8 +158,34 @@ def test_single_samples_are_not_mistaken_for_steady_ones():
 
 def test_accuracy_on_seeded_pairs():
     got = score(LIKE_THE_CAPTURES, pairs=20, seed=7)
-    assert got.false_alarms == 0
-    assert got.found == got.planted >= 20
+    assert (got.equal, got.slower["passed"]) == ({"passed": 20}, 0)
+    assert got.slower["failed"] >= 19
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.name)
+def test_no_uneven_regression_passes(shape):
+    got = score_shape(shape, pairs=3, seed=7)
+    assert (got.equal["failed"], got.slower["passed"]) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("new", "gate", "said"),
+    [
+        (timed("A=1000", {"chip": "apollo4p"}), "cycles=2%", "from apollo4p"),
+        (timed("A=1000", {"simulated": True}), "cycles=2%", "new result simulated"),
+        (emulated("A=500"), "instructions=2%", "new result emulated"),
+        (timed("A=1000", {"clock_hz": 96_000_000}), "time=2%", "250 MHz and 96 MHz"),
+    ],
+)
+def test_a_gate_across_boards_cannot_be_judged(new, gate, said):
+    with pytest.raises(UsageError, match=said) as refusal:
+        compare(timed("A=1000"), new, [gate])
+    assert refusal.value.code == "not_comparable"
+    assert compare(timed("A=1000"), new).passed
+
+
+def test_cycles_are_gated_across_clocks():
+    assert compare(timed("A=9"), timed("A=9", {"clock_hz": 96_000_000}), ["cycles=2%"]).passed
 
 
 EMULATED = emulated("CONV_2D=2000000 POOL=10000 RESHAPE=30")

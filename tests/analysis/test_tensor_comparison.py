@@ -71,7 +71,7 @@ def test_floats():
 
 def test_what_did_not_match_is_told():
     new = [layer("input"), layer("0", symbol="a"), layer("1", symbol="b"), layer("2", symbol="b")]
-    found = compared({"input": -LEVELS, "a": LEVELS[0], "b": LEVELS}, new)
+    found = compared({"input": -LEVELS, "a": -LEVELS[0], "b": LEVELS}, new)
     assert (found.only_in_base, found.only_in_new) == (["b"], ["1", "2"])
     assert found.input.differing == 3
     assert "axes of length 1" in found.notes[0]
@@ -90,3 +90,11 @@ def test_an_input_that_was_only_rounded_is_the_same(given, differ):
 def test_symbols_follow_a_layer_that_moved():
     found = compared([layer("0", symbol="a")], [layer("0", -LEVELS, "b"), layer("1", symbol="a")])
     assert (found.passed, found.only_in_new) == (True, ["0"])
+
+
+def test_a_misspelt_name_in_a_reference_is_no_pass():
+    captured = [Tensor(path, np.zeros(2), tag="ADD") for path in "01"]
+    part = [Tensor("0", np.zeros(2))]
+    assert compare_tensors(part, captured, Tolerance()).passed
+    with pytest.raises(UsageError, match="'l' and the capture's '1' have no partner"):
+        compare_tensors([*part, Tensor("l", np.ones(2))], captured, Tolerance())

@@ -60,12 +60,12 @@ def test_the_terminal_keeps_to_its_width_and_shows_names_as_text():
     text = "\n".join(line.plain for line in lines)
     assert "\x1b" not in text
     assert "4,000,000,000" in text
-    assert "FAILS, fused, doubtful" in text
+    assert "slower, fused, doubtful" in text
 
 
 def test_names_stay_text_in_markdown():
     tag = "a|b`<img>*c*[d](e)@team"
-    base = timed(f"{tag}=20000", {"chip": "<b>x</b>\n#y"})
+    base = timed(f"{tag}=20000", {"model": "<b>x</b>\n#y"})
     markdown = to_markdown(compare(base, timed(f"{tag}=30000"), ["cycles=2%"]))
     html = MarkdownIt().enable("table").render(markdown)
     assert html.count("<code>a|b`&lt;img&gt;*c*[d](e)@team</code>") == 2

@@ -169,12 +169,12 @@ async def test_a_timeline_without_start_times_nests_its_layers(page, tmp_path):
     assert "end to end" in caption and "lack of a time: 1 layer" in caption
 
 
-async def test_a_trend_s_axis_and_a_change_from_minima(page, tmp_path):
-    def result(cycles):
-        spread = {"cycles": Spread(20, 10_000, 10_700, 2)}
-        return made_up_result([made_up_layer(tag="<script>", cycles=cycles, spread=spread)])
+async def test_a_trend_s_axis_and_a_change_of_means(page, tmp_path):
+    def result(mean):
+        spread = {"cycles": Spread(2000, 10_000, 20_000, 2, mean, 50, 10_000)}
+        return made_up_result([made_up_layer(tag="<script>", cycles=10_002, spread=spread)])
 
-    base, new = result(10_002), result(10_600)
+    base, new = result(10_010), result(10_600)
     script = tmp_path / "draw.js"
     script.write_text("""
         const [series] = DATA.trend.series;
@@ -190,7 +190,7 @@ async def test_a_trend_s_axis_and_a_change_from_minima(page, tmp_path):
     assert await column(page, "tag").inner_text() == "<script>"
     for line in (".verdict", "tfoot"):
         text = await page.inner_text(line)
-        assert "10,600" in text and "0.00%" in text and "interrupts aside" in text
+        assert "10,600" in text and "5.89%" in text and "means" in text
 
 
 async def test_a_narrow_filtered_report(page, tmp_path):

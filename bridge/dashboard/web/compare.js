@@ -88,7 +88,7 @@ function comparisonView(comparison, chooserSlot) {
                 { class: VERDICTS[total.verdict][0] },
                 `${signed(asChange, total.fraction)} ${VERDICTS[total.verdict][1]}`,
               ),
-              minimaBadge(total),
+              meanBadge(total),
             ]
           : `${quantity.title}: one of the totals is not known.`,
         originBadge(comparison.base, (word) => `${word} BASE`),
@@ -107,10 +107,9 @@ function comparisonView(comparison, chooserSlot) {
   return node;
 }
 
-// Such a change is not the new value less the base.
-const minimaBadge = (change) =>
-  change?.from_minima &&
-  badge("plain", "interrupts aside", "Where one lifted a median, the fastest runs were compared");
+const meanBadge = (change) =>
+  change?.statistic === "mean" &&
+  badge("plain", "means", "Only some inferences changed, so these are means and not medians");
 
 // An emulator's change of one instruction is real, and must not read as none.
 const asChange = (fraction) =>
@@ -140,7 +139,7 @@ function changeColumns(rows, { key, format }, total) {
     row.doubtful && badge("warning", "doubtful", "Another pairing fits about as well"),
     change(row) &&
       el("span", { class: VERDICTS[change(row).verdict][0] }, VERDICTS[change(row).verdict][1]),
-    minimaBadge(change(row)),
+    meanBadge(change(row)),
   ];
   const most = largest(rows.flatMap((row) => [side("base")(row), side("new")(row)])) || 1;
   const pair = (row) =>
@@ -192,7 +191,7 @@ function changeColumns(rows, { key, format }, total) {
       key: "verdict",
       title: "Verdict",
       width: 220,
-      footer: minimaBadge(total),
+      footer: meanBadge(total),
       value: (row) => change(row)?.verdict ?? row.relation,
       cell: (row) => el("div.label", remarks(row)),
     },

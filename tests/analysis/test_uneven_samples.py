@@ -1,0 +1,145 @@
+"""Outliers, slow paths and wrong timers, from samples to a result and its gate."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from bridge.analysis.comparison import compare
+from bridge.analysis.events import layer_events
+from bridge.cli import main
+from bridge.conclude import Occasion, conclude
+from bridge.formats.annotations import Annotations
+from bridge.formats.result_json import save_result
+from bridge.model.result import Spread
+from bridge.model.samples import CYCLES, ELAPSED, Pass, Samples
+from tests.analysis.builders import M55, TIMER, snapshot
+
+GATE = ["cycles=2%"]
+
+
+def result(columns, snapshots, board=M55, **more):
+    samples = Samples([Pass(columns, snapshots)], 1_000_000, **more)
+    return conclude(samples, board, Annotations(), Occasion("profile", "import", "b")).result
+
+
+def cycles(costs):
+    """One layer with these costs, and a little jitter."""
+    return result((CYCLES,), [snapshot("A", [cost + n % 7]) for n, cost in enumerate(costs)])
+
+
+def whole(rows, elapsed):
+    one = snapshot("A B", rows)
+    return type(one)(one.layout, one.values, one.overflow, one.seen, elapsed)
+
+
+def codes(measured):
+    return [finding.code for finding in measured.findings]
+
+
+STEADY = cycles([100_000] * 33)
+EVERY_THIRD = cycles([100_000, 100_000, 1_100_000] * 11)
+
+
+def test_a_result_keeps_the_mean_and_quantiles():
+    measured = result((CYCLES,), [snapshot("A B", [n, 1000 * n]) for n in range(1, 101)])
+    assert measured.layers[0].spread["cycles"] == Spread(
+        100, 1, 100, 25, 50.5, 29.011, 6, 26, 75, 95, 41, 60
+    )
+    assert measured.total.spread["cycles"].mean == 50.5 * 1001
+
+
+def test_one_slow_sample_in_the_base_hides_nothing():
+    base = cycles([100_000] * 999 + [160_000])
+    comparison = compare(base, cycles(([150_000] * 19 + [100_000]) * 50), GATE)
+    assert (comparison.passed, comparison.undecided) == (False, False)
+    assert comparison.total["cycles"].verdict == "more"
+    assert compare(base, cycles([100_000] * 1000), GATE).passed
+
+
+def test_a_slow_path_fails_on_its_mean():
+    comparison = compare(STEADY, EVERY_THIRD, GATE)
+    change = comparison.total["cycles"]
+    assert (change.verdict, change.statistic) == ("more", "mean")
+    assert change.delta == pytest.approx(1_000_000 / 3)
+    assert "on average" in comparison.failures[0]
+    assert compare(EVERY_THIRD, STEADY, GATE).passed
+
+
+def test_the_same_pattern_passes_wherever_it_begins():
+    assert compare(EVERY_THIRD, cycles([1_100_000, 100_000, 100_000] * 11), GATE).passed
+
+
+def test_a_result_without_means_proves_no_pass():
+    layer = replace(EVERY_THIRD.layers[0], period=None)
+    kept = layer.spread["cycles"]
+    layer = replace(layer, spread={"cycles": Spread(kept.n, kept.min, kept.max, kept.mad)})
+    old = replace(EVERY_THIRD, layers=[layer], total=replace(EVERY_THIRD.total, spread=None))
+    assert compare(STEADY, old, GATE).undecided
+    assert compare(old, STEADY, GATE).passed
+
+
+@pytest.mark.parametrize(
+    ("costs", "status", "said"),
+    [
+        ([100_000] * 32, 0, "Passed"),
+        ([103_000] * 32, 1, "Failed"),
+        ([100_000] * 4 + [200_000], 2, "--iterations 100"),
+    ],
+)
+def test_exit_statuses(tmp_path, capsys, costs, status, said):
+    paths = [str(tmp_path / name) for name in ("base.json", "new.json")]
+    save_result(STEADY, paths[0])
+    save_result(cycles(costs), paths[1])
+    assert main(["compare", *paths, "--fail-above", "cycles=2%"]) == status
+    assert said in " ".join(capsys.readouterr().out.split())
+
+
+def test_one_stray_interrupt_is_no_regression():
+    assert compare(cycles([10_000] * 5), cycles([10_000] * 4 + [10_530]), ["cycles=0.5%"]).passed
+
+
+def test_a_change_in_time_follows_from_its_values():
+    def times(values):
+        return result((ELAPSED,), [snapshot("A B", [each, 900]) for each in values], TIMER)
+
+    change = compare(times([3] * 5), times([2, 3, 3, 3, 3])).rows[0].changes["elapsed_us"]
+    for each in (change, change.other):
+        assert each.delta == pytest.approx(each.new - each.base)
+    assert (change.base, change.new, change.fraction) == (3, 3, 0)
+
+
+def test_a_slow_path_is_a_finding_and_jitter_is_none():
+    (finding,) = [each for each in EVERY_THIRD.findings if each.code == "slow_path"]
+    assert "11 of 33 inferences cost 11 times" in finding.message
+    assert (finding.layers, EVERY_THIRD.total.period) == ([0], 3)
+    jitter = np.random.default_rng(1).normal(100_000, 3000, 32).astype(int)
+    assert "slow_path" not in codes(cycles(jitter)) + codes(cycles([300] * 31 + [830]))
+
+
+@pytest.mark.parametrize("ticks", [8, 800_000])
+def test_times_that_contradict_the_cycles_are_not_used(ticks):
+    one = whole([[ticks, 2_009_447], [1, 300]], ticks + 5)
+    measured = result((ELAPSED, CYCLES), [one])
+    assert codes(measured) == ["impossible_times"]
+    assert (measured.total.elapsed_us, measured.total.cycles) == (None, 2_009_747)
+    assert [layer.elapsed_us for layer in measured.layers] == [None, None]
+    assert measured.inference is None
+    live = layer_events((ELAPSED, CYCLES), one, 1_000_000, M55.clock_hz)[0]
+    assert (live["elapsed_us"], live["inference_us"], live["cycles"]) == (None, None, 2_009_447)
+
+
+def test_a_layer_may_sleep_but_not_outlast_the_timer():
+    asleep = result((ELAPSED, CYCLES), [whole([[4000, 1_000_000], [9000, 50_000]], 13_005)])
+    assert (codes(asleep), asleep.total.elapsed_us) == ([], 13_000)
+    wrapped = result((ELAPSED, CYCLES), [whole([[4000, 1_000_000], [900, 5_000_000]], 4905)])
+    assert [layer.elapsed_us for layer in wrapped.layers] == [4000, None]
+
+
+def test_an_inference_shorter_than_its_layers():
+    confirmed = result((ELAPSED, CYCLES), [whole([[4000, 1_000_000], [400, 100_000]], 50)])
+    assert (codes(confirmed), confirmed.valid) == (["impossible_times"], True)
+    assert (confirmed.total.elapsed_us, confirmed.inference) == (4400, None)
+    alone = result((ELAPSED,), [whole([4000, 400], 50)], TIMER)
+    assert (alone.valid, alone.total.elapsed_us) == (False, None)
+    unhooked = result((ELAPSED,), [whole([4000, 400], 4410)], TIMER, unprofiled=(50,))
+    assert (codes(unhooked), unhooked.inference) == (["impossible_times"], None)
