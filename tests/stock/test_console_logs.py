@@ -110,7 +110,6 @@ def test_look_alikes_are_not_tables():
         "WithPersonDataIterations(1) took 32299 ticks (32 ms)\n"
         "Model setup took 5 ticks (0 ms).\n"
         'csv_header "Event","Tag","uSeconds","Est MACs"\n'
-        '"Unique Tag","Total ticks across all events with that tag."\nCONV_2D, 12\n'
         '"Event","Tag","uSeconds"\n"0","CONV_2D","12"\n'
         "--- HPX_POWER_TERMINAL_START ---\nHPX_POWER_X=1\n1,2,3\n"
     )

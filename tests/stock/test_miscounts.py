@@ -61,7 +61,9 @@ def test_call_once_loses_the_counts_that_its_operators_clear(read, column):
     result = concluded(read()[0], MODEL)
     values = [each.counters.get(column, each.cycles) for each in (result.total, *result.layers)]
     assert [value is None for value in values] == [True, True, *[False] * 6]
-    assert [(f.code, f.layers) for f in result.findings] == [("missing_values", [0]), ("cold", [])]
+    unnamed = [("unchecked_model", [])] * (read is sidecar)
+    found = [(f.code, f.layers) for f in result.findings]
+    assert found == [*unnamed, ("missing_values", [0]), ("cold", [])]
     assert result.total.elapsed_us == (None if read is sidecar else 142)
 
 

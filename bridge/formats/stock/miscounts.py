@@ -6,15 +6,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.formats.stock.operators import is_operator
 from bridge.formats.stock.table import snapshot_with_gaps
 from bridge.model.result import Finding
 from bridge.model.samples import ELAPSED, Pass, Samples, Snapshot
 from firmware_protocol.catalogue import CACHE_EVENTS
+from firmware_protocol.layers import Kind
 
 SWEEP_PASSES = 18
 LOG_M55, LOG_M4 = 4096, 2048  # events; once it is full, each new one takes the last slot
 # The count of microseconds wraps far below 2^32, so a layer across the wrap reads above this.
 WRAPPED_US = 2**31
+UNENDED = 2**32 - 1  # TFLM first sets an event's end to the tick before its start
 USE_THE_AGENT = "The pmu-bridge agent has no such limit."
 
 Mask = NDArray[np.bool_]
@@ -58,6 +61,43 @@ def without_cleared(samples: Samples, *, call_once: bool, own_timer: bool = True
         "The firmware clears its counters for each operator inside CALL_ONCE, IF or WHILE, so the "
         f"caller's own counts are left out, and their totals. {USE_THE_AGENT}",
     )
+
+
+def without_enclosing(samples: Samples, rows: list[int]) -> Samples:
+    """The same befalls an application's event in a table of neuralSPOT's, which has times."""
+    if not any(ELAPSED in each.columns for each in samples.passes):
+        return samples
+    return _leave_out(
+        samples,
+        lambda name: name not in _CACHE and name != ELAPSED,
+        lambda snapshot, _: np.isin(np.arange(len(snapshot.layout)), rows),
+        "The firmware clears its counters for each operator inside an event, so that event's own "
+        f"counts are left out, and their totals. {USE_THE_AGENT}",
+    )
+
+
+def without_unended(samples: Samples) -> Samples:
+    """For TFLM's ticks. An open event of the application's is a span, so the totals stand."""
+
+    def marked(snapshot: Snapshot) -> Snapshot:
+        layout = tuple(
+            place._replace(kind=Kind.SPAN) if gap and not is_operator(place.tag) else place
+            for place, gap in zip(snapshot.layout, np.isnan(snapshot.values[:, 0]), strict=True)
+        )
+        return replace(snapshot, layout=layout)
+
+    cleaned = _leave_out(
+        samples,
+        lambda _: True,
+        lambda snapshot, _: snapshot.values[:, 0] == UNENDED,
+        "An event had not ended when the table was printed, so it has no duration. Print the "
+        "table after it ends.",
+        "unended_event",
+    )
+    if cleaned is samples:
+        return samples
+    passes = [Pass(each.columns, [*map(marked, each.snapshots)]) for each in cleaned.passes]
+    return replace(cleaned, passes=passes)
 
 
 def without_last_counts(samples: Samples) -> Samples:

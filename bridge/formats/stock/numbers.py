@@ -1,7 +1,10 @@
 """Numbers as a spreadsheet writes them: with grouped digits, or a decimal comma."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bridge.model.errors import UsageError
 
@@ -34,6 +37,25 @@ def plain_numbers(cells: Sequence[str], *, whole: bool) -> list[str]:
         cell = next(c for c, a, b in zip(cells, *readings, strict=True) if a != b)
         raise _bad(f"{cell} could be thousands or a fraction. Save it without digit grouping.")
     return readings[0] if readings else list(cells)
+
+
+def is_number(cell: str) -> bool:
+    cell = _SPACING.sub("", cell)
+    return any(map(str.isdecimal, cell)) and any(style.fullmatch(cell) for style, _ in _STYLES)
+
+
+def readings(rows: Sequence[Sequence[str]]) -> Iterator[NDArray[np.float64]]:
+    """By each convention: the values, NaN for none, and how far rounding may have moved them."""
+
+    def read(cell: str, style: re.Pattern[str], group: str) -> tuple[float, float]:
+        cell = _SPACING.sub("", cell)
+        plain = cell.replace(group, "").replace(",", ".")
+        if not style.fullmatch(cell) or not re.fullmatch(r"\d{1,16}(\.\d*)?", plain):
+            return np.nan, 0
+        return float(plain), max(0.51 * 0.1 ** len(plain.partition(".")[2]), 1e-9 * float(plain))
+
+    for style in _STYLES:
+        yield np.moveaxis(np.array([[read(cell, *style) for cell in row] for row in rows]), 2, 0)
 
 
 def _bad(problem: str) -> UsageError:

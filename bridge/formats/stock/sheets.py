@@ -4,13 +4,15 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from bridge.formats.stock.console import read_log
+from bridge.formats.stock.console.lines import ESCAPE
 from bridge.formats.stock.miscounts import without_cleared, without_last_counts, without_miscounts
 from bridge.formats.stock.numbers import plain_numbers
+from bridge.formats.stock.sheet_rows import Table
 from bridge.formats.stock.table import (
     INDEX,
     TAG,
@@ -20,7 +22,6 @@ from bridge.formats.stock.table import (
     is_numeric,
     mark_origin,
     read_table,
-    role_of,
     stock_identity,
 )
 from bridge.formats.sweep_csv import NOTE
@@ -33,44 +34,19 @@ from firmware_protocol.messages import MAX_LAYER_EVENTS
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]+")
 _KEY_TITLE = re.compile(r"""(?i)(?:tag|op|event|layer|id)[ \xa0"'*`_]{0,9}(?:[,;\t|\r\n]|$)""")
-_OPERATOR = re.compile(r"(?!(?:TOTALS?|SUM|MIN|MAX|MEAN|AVERAGE|AVG)$)[A-Z][A-Z0-9_]+(?::\d+)?")
 _LONGEST_LINE = 16 * 1024
 _WIDEST_SHEET = 500
 _COMPUTED_SHEETS = ("derived", "pivots")  # AutoDeploy's formulas, which repeat the data
 
 
-@dataclass
-class _Table:
-    header: list[str]
-    rows: list[list[str]] = field(default_factory=list)
-    unnumbered: str | None = None  # an operator whose row has lost its number
-
-    def __post_init__(self) -> None:
-        self.roles = [role_of(title) for title in self.header]
-        self.measured = [role for role in self.roles if role and is_numeric(role)]
-
-    def cell(self, row: Sequence[str], role: str) -> str:
-        at = self.roles.index(role) if role in self.roles else len(row)
-        return row[at] if at < len(row) else ""
-
-    def take(self, row: list[str]) -> None:
-        """Keeps a layer's row, and leaves titles, rules, notes and totals."""
-        numbered = re.fullmatch(r"\d[\d.,]*", self.cell(row, INDEX))
-        tag = self.cell(row, TAG)
-        named = tag == "SUM" or re.fullmatch(r"(?i)(?!totals?\W*$|sum\W*$)[a-z]\S*", tag)
-        if numbered if INDEX in self.roles else named:
-            self.rows.append(row)
-        elif _OPERATOR.fullmatch(tag) and all(self.cell(row, each) for each in self.measured):
-            self.unnumbered = self.unnumbered or tag
-        if len(self.rows) > MAX_LAYER_EVENTS:
-            raise UsageError("bad_table", f"It has more than {MAX_LAYER_EVENTS} layers, the limit.")
-
-
 def read_text(text: str) -> list[Samples]:
     def rows() -> Iterator[list[str]]:
-        separator = None
+        separator, end = None, 0
         for match in _LINE.finditer(text):
-            if len(line := match[0]) > _LONGEST_LINE:
+            if text.count("\n", end, match.start()) > 1 or text[end : match.start()] == "\r\r":
+                yield []
+            end = match.end()
+            if len(line := ESCAPE.sub("", match[0])) > _LONGEST_LINE:
                 continue
             if not re.match(r'[\s|,;"]*\d', line) and _KEY_TITLE.search(line):
                 fitting = (each for each in _SEPARATORS if is_header(_split(line, each)))
@@ -78,7 +54,15 @@ def read_text(text: str) -> list[Samples]:
             if separator:
                 yield _split(line, separator)
 
-    return _read(rows()) if _KEY_TITLE.search(text) else []
+    tables = read_rows(rows()) if _KEY_TITLE.search(text) else []
+    # Tools end every line, but people do not, so this is a doubt and no fault.
+    if tables and (last := re.search(r"[,;\t] *(\d[\d.]*)\Z", text[-40:])):
+        message = (
+            f"The file ends in {last[1]} with no line end, so it may be cut there. If it is whole, "
+            "add one."
+        )
+        tables[-1].findings.append(Finding("no_line_end", "warning", message))
+    return tables
 
 
 def read_workbook(content: bytes) -> list[Samples]:
@@ -92,10 +76,11 @@ def read_workbook(content: bytes) -> list[Samples]:
         sheets = [
             [
                 ["" if cell is None else str(cell).strip() for cell in row]
+                if any(cell is not None for cell in row)
+                else []
                 for row in islice(
                     sheet.iter_rows(max_col=_WIDEST_SHEET, values_only=True), 16 * MAX_LAYER_EVENTS
                 )
-                if any(cell is not None for cell in row)
             ]
             for sheet in book.worksheets
             if sheet.title.lower() not in _COMPUTED_SHEETS
@@ -104,7 +89,7 @@ def read_workbook(content: bytes) -> list[Samples]:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise UsageError("bad_table", f"It is not an .xlsx workbook, or is cut: {error}.") from None
-    tables = [samples for rows in sheets for samples in _read(rows)]
+    tables = [samples for rows in sheets for samples in read_rows(rows)]
     mark_origin(tables, "\n".join(cell for rows in sheets for row in rows for cell in row if cell))
     return tables
 
@@ -113,44 +98,50 @@ def _split(line: str, separator: str) -> list[str]:
     if separator == "|":
         return [cell.replace("\\", "").strip(" \t\n*`") for cell in line.split("|")]
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    return [cell.strip().strip("*`") for cell in cells]
 
 
-def _read(rows: Iterable[list[str]]) -> list[Samples]:
-    tables: list[_Table] = []
+def read_rows(rows: Iterable[list[str]]) -> list[Samples]:
+    tables: list[Table] = []
     for row in rows:
         if not next(filter(None, row), "0")[0].isdigit() and is_header(row):
-            tables.append(_Table(row))
+            tables.append(Table(row))
             check_table_count(len(tables))
         elif tables:
             tables[-1].take(row)
     # A header that is repeated on each printed page does not start a new table.
-    merged: list[_Table] = []
+    merged: list[Table] = []
     for table in tables:
         numbers = _numbers(table)
         if merged and merged[-1].header == table.header and numbers and 0 not in numbers:
             merged[-1].rows += table.rows
-            merged[-1].unnumbered = merged[-1].unnumbered or table.unnumbered
+            merged[-1].findings += table.findings
         else:
             merged.append(table)
-    return [_samples(table) for table in merged if table.rows]
+    return [samples for table in merged if (samples := _samples(table))]
 
 
-def _numbers(table: _Table) -> list[int]:
+def _numbers(table: Table) -> list[int]:
     if INDEX not in table.roles:
         return list(range(len(table.rows)))
-    cells = (table.cell(row, INDEX) for row in table.rows)
+    cells = (table.cell(row, INDEX) for row in table.rows if table.is_numbered(row))
     return [int(re.sub(r"[.,]0{1,2}$|[.,]", "", cell)[:9]) for cell in cells]
 
 
-def _samples(table: _Table) -> Samples:
+def _samples(table: Table) -> Samples | None:
+    table.drop_summaries()
+    unnumbered = table.drop_unnumbered()
+    if not table.rows:
+        return None
+    samples = _layers(table, unnumbered)
+    samples.findings += table.findings
+    return samples
+
+
+def _layers(table: Table, unnumbered: str | None) -> Samples:
     """Puts back in order rows that were sorted in a spreadsheet."""
     numbered = sorted(zip(_numbers(table), table.rows, strict=True), key=lambda pair: pair[0])
     numbers = [number for number, _ in numbered]
-    if INDEX not in table.roles and table.cell(table.rows[-1], TAG) == "SUM":
-        raise UsageError(
-            "bad_table", "Its last row, SUM, could be an operator or a total. Number the layers."
-        )
     neuralspot = ELAPSED in table.roles
     in_ticks = table.measured == [TICKS]
     # heliaAOT's rows are operator ids.
@@ -163,8 +154,8 @@ def _samples(table: _Table) -> Samples:
         if len(row) <= max((at for at in numeric if table.roles[at] != "estimated_macs"), default=0)
         or any(row[width:])
     ]
-    if table.unnumbered:
-        problems.append(f"a row of {table.unnumbered[:40]} has no number")
+    if unnumbered:
+        problems.append(f"a row of {unnumbered[:40]} has no number")
     if repeated := [a for a, b in zip(numbers, numbers[1:], strict=False) if a == b]:  # noqa: RUF007
         problems.append(f"row {repeated[0]} is there twice")
     elif not compiled and numbers[-1] >= len(numbers):

@@ -7,7 +7,9 @@ from bridge.formats.stock.table import SIMULATED, check_table_count
 from bridge.model.samples import Samples
 
 _LINE = re.compile(r"([^\r\n]+)([\r\n]?)")
-_MAY_BEGIN = re.compile(rf'HPX_|LogCsv|layers:|"Event"|took|ms\)\.|cycles\)\.|{SIMULATED}')
+_MAY_BEGIN = re.compile(
+    rf'HPX_|LogCsv|layers:|"Event"|Unique\sTag|took|ms\)\.|cycles\)\.|{SIMULATED}'
+)
 
 
 def read_log(text: str) -> list[Samples]:
@@ -26,4 +28,5 @@ def read_log(text: str) -> list[Samples]:
         heard = recogniser.feed(line[1], ended=bool(line[2]))
         tables += (each for each in heard if isinstance(each, Found))
         check_table_count(len(tables))
-    return [table.samples for table in tables + recogniser.end()]
+    tables += recogniser.end()
+    return [table.samples for table in [each for each in tables if not each.minor] or tables]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bridge.formats.stock.console.printout import Printout, listed
-from bridge.formats.stock.miscounts import LOG_M4, LOG_M55, without_miscounts
+from bridge.formats.stock.miscounts import LOG_M4, LOG_M55, without_miscounts, without_unended
+from bridge.formats.stock.operators import CALLERS, is_operator
 from bridge.formats.stock.table import Cell, read_table, stock_identity
 from bridge.model.result import Finding
 from bridge.model.samples import TICKS, Pass, Samples
@@ -16,8 +17,7 @@ Row = tuple[Cell, ...]  # the tag, the time, and the rest; no row number
 
 _COUNTED_PATIENCE_S = 10.0  # the sweep's header alone takes most of a second
 _UNCOUNTED_PATIENCE_S = 2.0
-_ALIKE = 0.2  # how far the times of two inferences may differ, as a share of one
-_CONTROL_FLOW = {"CALL_ONCE", "IF", "WHILE"}
+ALIKE = 0.2  # how far the times of two inferences may differ, as a share of one
 
 
 @dataclass(slots=True)
@@ -77,6 +77,7 @@ class Dump(Printout):
         if not self.damaged and rows:
             inferences, findings = self._inferences(rows, earlier.tags if start else [])
             findings += self._check_length(_tags(inferences[0]), earlier.tags)
+            findings += _one_operator(inferences[0])
             earlier.tags = _tags(inferences[0])
         first = [self.rows.get(at, blank) for at in range(len(inferences[0]))]
         from_first = start == 0 and first == inferences[0]
@@ -100,7 +101,7 @@ class Dump(Printout):
         # Zeros are zeros in any unit, and as times they are reported as a timer that stood still.
         if any(row[1] for rows in inferences for row in rows):
             samples.tick_hz, samples.passes[0].columns = 0, (TICKS,)
-        return samples
+        return without_unended(samples)
 
     @property
     def _is_sweep(self) -> bool:
@@ -145,14 +146,22 @@ class Dump(Printout):
             rows = rows[calls[1] - calls[0] :]
             size = calls[2] - calls[1] if len(calls) > 2 else len(rows)
         else:
-            size = _period(rows, with_macs="Est MACs" in self.header)
+            # An event of the application's, such as its set-up, can come before them all.
+            first = next((at for at, tag in enumerate(tags) if is_operator(str(tag))), 0)
+            for start in dict.fromkeys((0, first)):
+                size = _period(rows[start:], with_macs="Est MACs" in self.header)
+                if size < len(rows) - start:
+                    rows = rows[start:]
+                    break
+            else:
+                size = len(rows)
         if size == len(tags):
             return [rows], []
         if left := len(rows) % size:
             self.complain(f"The rows repeat every {size} layers, but the last run has only {left}.")
         inferences = _pieces(rows[: len(rows) - left], size) or [rows]
         message = (
-            f"The table's {len(tags)} rows repeat every {size} layers, so they were read as "
+            f"The table's last {len(rows)} rows repeat every {size} layers, so they were read as "
             "several inferences. Print the table after each inference to leave no doubt."
         )
         return inferences, [Finding("repeated_layers", "warning", message)]
@@ -162,7 +171,7 @@ class Dump(Printout):
         if self.count is not None or tags == before:
             return []
         lost = len(before) - len(tags)
-        if lost > 0 and not _CONTROL_FLOW.intersection(before):
+        if lost > 0 and not any(tag in CALLERS for tag in before):
             gap = next((at for at, tag in enumerate(tags) if tag != before[at]), len(tags))
             if gap == len(tags) or (not self.numbered and tags[gap:] == before[gap + lost :]):
                 self.complain(f"It has {len(tags)} of the {len(before)} rows of the table before.")
@@ -214,9 +223,21 @@ def _period(rows: list[Row], with_macs: bool) -> int:
     for size in range(1, len(rows) // 2 + 1):
         if keys[size] != keys[0] or keys[size:] != keys[:-size]:
             continue
-        if np.abs(times[size:] - times[:-size]).sum() <= _ALIKE * times[size:].sum():
+        if np.abs(times[size:] - times[:-size]).sum() <= ALIKE * times[size:].sum():
             return size if size > 1 else len(rows)  # a stack of equal layers is one model
     return len(rows)
+
+
+def _one_operator(rows: list[Row]) -> list[Finding]:
+    """The first of several inferences is cold, so its time need not agree."""
+    times = np.array([row[1] for row in rows], np.float64)[1 if len(rows) > 2 else 0 :]
+    if len(rows) < 2 or len(set(_tags(rows))) > 1 or np.ptp(times) > ALIKE * times.max():
+        return []
+    message = (
+        f"All {len(rows)} rows are {rows[0][0]}, with like times. They were added up as the layers "
+        "of one model, but may be inferences of a model with one operator. Name the model."
+    )
+    return [Finding("repeated_operator", "warning", message)]
 
 
 def _split(whole: Pass, size: int) -> Pass:

@@ -31,6 +31,15 @@ _MAX_VALUE = 1000
 _MAX_PRESETS = 100
 
 
+def start_of(line: str, in_session: bool) -> int | None:
+    """Where the firmware's own text begins, in a line that can open a session."""
+    if "HPX_" not in line:
+        return None
+    if marker := _MARKER.search(line):
+        return marker.start() if marker[1] == "START" or not in_session else None
+    return line.index(_ERROR) if _ERROR in line and not in_session else None
+
+
 def opened_by(line: str, session: "Session | None") -> "Session | None":
     if "HPX_" not in line:
         return None
@@ -75,13 +84,15 @@ class Session(Printout):
                 patience_s = min(max(allowed_s, _PATIENCE_S), _LONGEST_SILENCE_S)
         elif key := _KEY.fullmatch(line):
             if ended:
-                self._take_key(key[1].lower(), key[2][:_MAX_VALUE])
+                self._take_key(key[1].lower(), key[2])
         elif not self._over_limit and not self._take_table_line(line, ended):
             return False
         self.patience_s = patience_s
         return True
 
     def _take_key(self, key: str, value: str) -> None:
+        if len(value) > _MAX_VALUE:
+            value = f"{value[:_MAX_VALUE]}... (cut from {len(value)} characters)"
         if key in self._keys or len(self._keys) < _MAX_KEYS:
             self._keys[key] = value if self._keys.get(key, value) == value else None
 

@@ -41,7 +41,7 @@ def number_in(keys: Mapping[str, str | None], key: str) -> int:
 
 def session_samples(presets: list[Preset], keys: dict[str, str]) -> Samples:
     """Every iteration must have the same layers."""
-    clock_hz, findings = _clock(keys)
+    clock_hz, findings = trusted_clock(keys)
     presets = [preset for preset in presets if preset.iterations]
     layout = _layout(presets[0].iterations[0].tags if presets else ())
     passes = [_pass(preset, layout, timed=clock_hz is not None) for preset in presets]
@@ -83,7 +83,7 @@ def _layout(tags: tuple[str, ...]) -> Layout:
     return read_table(["Op", "cycles"], [(tag, 0) for tag in tags]).passes[0].snapshots[0].layout
 
 
-def _clock(keys: dict[str, str]) -> tuple[int | None, list[Finding]]:
+def trusted_clock(keys: dict[str, str]) -> tuple[int | None, list[Finding]]:
     told, measured = number_in(keys, "system_clock_hz"), number_in(keys, "measured_clock_hz")
     if told and measured and abs(measured - told) > _CLOCK_TOLERANCE * told:
         message = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from firmware_protocol.framing import MAX_LINE
 
 _LINE_END = re.compile(rb"[\r\n]")
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([A-Z])")
+ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([A-Z])")
 _TIME = r"\d\d?:\d\d:\d\d(?:[.,:]\d+)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
 _DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T_]|(?:[A-Z][a-z]{2} +){1,2}\d\d? )"
 _STAMP = (
@@ -44,7 +44,7 @@ class LineSplitter:
 
 
 def without_colours(line: str) -> str:
-    return _ESCAPE.sub("", line).rstrip()
+    return ESCAPE.sub("", line).rstrip()
 
 
 def bare(line: str) -> str:

@@ -21,6 +21,7 @@ class Printout(ABC):
     patience_s: float  # a longer silence ends it
     headless = False  # its first lines never came
     done = False
+    minor = False  # of no interest where there is also a table of layers
     progress: Progress | None = None
 
     def __init__(self) -> None:

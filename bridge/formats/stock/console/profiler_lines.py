@@ -2,6 +2,7 @@
 
 import re
 
+from bridge.formats.stock.console import tag_totals, took_lines
 from bridge.formats.stock.console.event_log import Dump, History, Row
 from bridge.formats.stock.console.lines import has_junk
 from bridge.formats.stock.console.printout import Printout, counts, quoted, titles
@@ -17,12 +18,15 @@ _DECOY = "csv_header"
 _ROW = re.compile(r"([0-9]{1,9}), *([A-Za-z_][\w.:/ -]*),(.*)", re.ASCII)
 _ROW_PIECE = re.compile(r"\d+(,|$)|\S*,\d+$")
 _SHAPES = re.compile(r'([^"]*)", *(-?[0-9]{1,10}), *"([^"]*)", *"([^"]*)')
-_TOOK = re.compile(
-    r"([\w.:/-]+) took (-?\d+) (?:ticks \(-?\d+ ms\)|us \((-?\d+) cycles\))\.", re.ASCII
-)
-_TOOK_PIECE = re.compile(r"[A-Z0-9_]+ took(?! \d+ ticks \(\d+ ms\)$)|.* (ms|cycles)\)\.$")
-_SENTENCE = re.compile(r"[A-Za-z]+ [A-Za-z ]+ took -?\d+ \w+ \(-?\d+ \w+\)\.")
-_TOOK_BEGUN = re.compile(r"[A-Z0-9_]+( t\w*)?$")
+
+
+def start_of(line: str) -> int | None:
+    """Where the firmware's own text begins, in a line that can open a table."""
+    if first := _LOG_CSV.search(line) or _SWEEP.search(line) or tag_totals.HEADER.search(line):
+        return first.start()
+    if _HEADER in line:
+        return None if _DECOY in line else line.index(_HEADER)
+    return took_lines.row_start(line)
 
 
 def opened_by(line: str, table: Printout | None, history: History) -> Printout | None:
@@ -31,12 +35,11 @@ def opened_by(line: str, table: Printout | None, history: History) -> Printout |
     if _HEADER in line and _DECOY not in line:
         announced_only = isinstance(table, CsvDump) and table.count is not None and not table.rows
         return None if announced_only else CsvDump(history, None)
-    first_took = _TOOK.fullmatch(line) or (table is None and _is_took_piece(line))
-    return TookDump(history, None) if first_took and not isinstance(table, TookDump) else None
-
-
-def _is_took_piece(line: str) -> bool:
-    return bool(_TOOK_PIECE.match(line)) and not _SENTENCE.fullmatch(line)
+    if tag_totals.HEADER.match(line):
+        return tag_totals.TagTotals(history)
+    if isinstance(table, took_lines.TookDump) and not table.gap:
+        return None
+    return took_lines.TookDump(history) if took_lines.opens(line, table is not None) else None
 
 
 class CsvDump(Dump):
@@ -100,24 +103,3 @@ def _shaped_cells(text: str) -> Row | None:
     if shapes is None or counts(shapes[2]) is None:
         return (*first, None, None, None, None, *last)
     return (*first, *shapes.groups(), *last)
-
-
-class TookDump(Dump):
-    """`Log`: no header and no row numbers, so any other line ends it."""
-
-    numbered = False
-
-    def take(self, line: str, ended: bool) -> bool:
-        match = _TOOK.fullmatch(line)
-        values = match and counts(",".join(filter(None, match.group(2, 3))))
-        if match and values:
-            header = ["Event", "Tag", *(("us", "cycles") if match[3] else ("Ticks",))]
-            self.header = self.header or header
-            if header == self.header:
-                self.add(len(self.rows), (match[1], *values))
-                return True
-        if _is_took_piece(line) or has_junk(line) or (not ended and _TOOK_BEGUN.match(line)):
-            self.complain_of_line(line, ended)
-        else:
-            self.done = True
-        return False
