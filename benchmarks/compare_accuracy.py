@@ -77,7 +77,7 @@ class Shape(NamedTuple):
     name: str
     base: Pattern
     slower: Pattern
-    inferences: int = 96  # whole periods, as `auto` measures
+    inferences: int = 96
     noise: Noise = LIKE_THE_CAPTURES
 
 
@@ -85,7 +85,7 @@ SHAPES = (
     Shape("steady; all grow by 3%", steady(), steady(1.03), 32),
     Shape("the same, 1,000 interrupts a second", steady(), steady(1.03), 32, NOISES[1]),
     Shape("one outlier; 19 of 20 grow by 50%", once(100), every(20, 1, otherwise=1.5), 1000),
-    Shape("steady; every 3rd takes 11 times", steady(), every(3, 11), 33),
+    Shape("steady; every 3rd takes 11 times", steady(), every(3, 11), 32),
     Shape("steady; every 8th takes twice", steady(), every(8, 2), 32),
     Shape("steady; one outlier of 10 times", steady(), once(10)),
     Shape("every 8th twice; then 3 times", every(8, 2), every(8, 3), 32),

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from bridge.analysis.clocks import against_cycles
 from bridge.analysis.origin import origin
 from bridge.model.comparison import TIME, Note, Row
 from bridge.model.result import Result
@@ -37,7 +40,16 @@ def mismatch(base: Result, new: Result, quantity: str) -> str | None:
     if quantity == TIME and slow and fast > slow * (1 if stated else 1 + _CLOCK_TOLERANCE):
         clocks = " and ".join(f"{_clock_hz(each) / 1e6:.4g} MHz" for each in (base, new))
         return f"the clocks are {clocks}. Measure both at one clock, or gate on cycles."
+    if quantity == TIME and (which := _which(_is_mistimed(base), _is_mistimed(new))):
+        return f"times contradict the cycles in {which}. Check the firmware's tick_hz."
     return None
+
+
+def _is_mistimed(result: Result) -> bool:
+    """An earlier release kept such times."""
+    timed = [each for each in result.layers if each.cycles and each.elapsed_us is not None]
+    times, cycles = np.array([[each.elapsed_us, each.cycles] for each in timed]).reshape(-1, 2).T
+    return bool(against_cycles(times, cycles, 1_000_000, result.board.clock_hz).any())
 
 
 def _chip(result: Result) -> str | None:

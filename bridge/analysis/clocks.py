@@ -23,22 +23,36 @@ HOOK_SECONDS = 10e-6  # stock firmware does far more inside a layer's time than 
 _RANGE = 2.0**32
 
 
+def too_short(
+    ticks: NDArray[Any], cycles: NDArray[Any], tick_hz: int, clock_hz: int | None
+) -> Mask:
+    """The rows whose time has no room for their cycles."""
+    allowed = (ticks * (1 + TOLERANCE) + _ROUNDING_TICKS) * ((clock_hz or FASTEST_HZ) / tick_hz)
+    short: Mask = cycles > allowed + _HOOK_CYCLES
+    return short
+
+
 def against_cycles(
     ticks: NDArray[Any], cycles: NDArray[Any], tick_hz: int, clock_hz: int | None
 ) -> Mask:
     """The rows whose time is wrong. A row with no cycles, given as 0 or NaN, has no say."""
+    short = too_short(ticks, cycles, tick_hz, clock_hz)
     per_tick = (clock_hz or FASTEST_HZ) / tick_hz
     allowed = ticks * per_tick
-    slack = _ROUNDING_TICKS * per_tick + _HOOK_CYCLES
-    short: Mask = cycles > allowed * (1 + TOLERANCE) + slack
-    slack += HOOK_SECONDS * (clock_hz or 0)
-    # One long layer may have slept, or wrapped its cycles. If all are long, the rate is wrong.
-    telling = (cycles > 0) & (allowed < 0.95 * _RANGE) & (np.fmax(allowed, cycles) > 10 * slack)
-    wrong = short | (allowed > cycles * (1 + TOLERANCE) + slack) if clock_hz else short
-    count = np.count_nonzero(telling)
-    if count and np.count_nonzero(wrong & telling) > 0.9 * count:
-        return np.ones_like(short)
-    return short
+    slack = _ROUNDING_TICKS * per_tick + _HOOK_CYCLES + HOOK_SECONDS * (clock_hz or 0)
+    usable = (cycles > 0) & (allowed < 0.95 * _RANGE)  # or its cycles may have wrapped
+    large = usable & (np.fmax(allowed, cycles) > 10 * slack)
+    long = allowed > cycles * (1 + TOLERANCE) + slack if clock_hz else np.zeros_like(short)
+    if not _mostly(short | long, large):
+        return short
+    # A layer may sleep. Only if small layers are as far off as they would be is the rate wrong.
+    ratio = np.median(allowed[large] / cycles[large])
+    telling = large | usable & (cycles * (ratio - 1 - TOLERANCE) > 2 * slack)
+    return np.ones_like(short) if _mostly(short | long, telling) else short
+
+
+def _mostly(marked: Mask, among: Mask) -> bool:
+    return bool(np.count_nonzero(marked & among) > 0.9 * np.count_nonzero(among))
 
 
 def shorter_than_layers(columns: Sequence[str], snapshots: Sequence[Snapshot]) -> Mask:

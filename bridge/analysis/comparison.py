@@ -1,10 +1,9 @@
 """Two results in; their changes, and the verdict of the gates, out."""
 
-import math
 from collections.abc import Sequence
 
 from bridge.analysis.alignment import Match, align
-from bridge.analysis.change import Scale, layer_change, total_change
+from bridge.analysis.change import Scale, gap_change, layer_change, total_change
 from bridge.analysis.circumstances import circumstances, is_same_model, mismatch
 from bridge.analysis.cost import measure_of_cost, value_of
 from bridge.analysis.gates import Gate, judge, parse_gate
@@ -66,7 +65,11 @@ def compare(base: Result, new: Result, gates: Sequence[str] = ()) -> Comparison:
     for gate in limits:
         _refuse_blind(gate, base, rows, total)
     same = is_same_model(base, new, rows)
-    judged = [judge(g, rows, total.get(g.quantity), scales[g.quantity], same) for g in limits]
+    judged = [
+        judge(gate, rows, total.get(name), gap_change(base, new, scale), scale, same)
+        for gate in limits
+        for name, scale in [(gate.quantity, scales[gate.quantity])]
+    ]
     failures = [failure for each in judged for failure in each.failures]
     doubts = [doubt for each in judged for doubt in each.doubts]
     return Comparison(
@@ -146,8 +149,12 @@ def _row(match: Match, scales: dict[str, Scale]) -> Row:
 
 
 def _scale(quantity: str, base: Result, new: Result) -> Scale:
+    if quantity == CYCLES:
+        return Scale(CYCLES, 1)
     if quantity != TIME:
-        return Scale(quantity, 1, exact=base.board.emulated and new.board.emulated)
+        old, young = (all(quantity in p.events for p in each.passes) for each in (base, new))
+        exact = base.board.emulated and new.board.emulated
+        return Scale(quantity, 1, exact, in_every_pass=(old, young))
     # A timer that counts whole microseconds can be one off without ever varying.
     fastest = (
         layer.spread[TIME].min if layer.spread and TIME in layer.spread else layer.elapsed_us or 0
@@ -159,11 +166,8 @@ def _scale(quantity: str, base: Result, new: Result) -> Scale:
 
 def _what_to_measure(base: Result, new: Result) -> str:
     fewest = min(min((p.iterations for p in each.passes), default=1) for each in (base, new))
-    periods = [layer.period for layer in (*base.layers, *new.layers)]
-    period = math.lcm(*filter(None, [*periods, base.total.period, new.total.period]))
-    iterations = min(math.ceil(max(10 * fewest, 100) / period), ITERATIONS // period) * period
     return (
-        f"Measure both again with --iterations {iterations or ITERATIONS} and "
+        f"Measure both again with --iterations {min(max(10 * fewest, 100), ITERATIONS)} and "
         "--mask-interrupts, or gate with a wider limit."
     )
 

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bridge.analysis.cost import value_of
+from bridge.model.comparison import CYCLES
 from bridge.model.result import Layer, Number, Spread, Total
 
 _MAD_TO_SIGMA = 1.4826
 _MEDIAN_ERROR = 1.2533  # of the median, in standard errors of the mean
 _STANDS_OUT = 5  # an interrupt shows as one only at this many times the jitter
 _FORGIVEN_SAMPLES = 2
+INTERRUPT_CYCLES = 1200  # two short ones
 
 
 class Estimate(NamedTuple):
@@ -23,7 +25,6 @@ class Estimate(NamedTuple):
     below: float = 0
     above: float = 0
     interrupts: float = 0  # how much of the value a stray interrupt or two may have added
-    phase: float = 0  # how far it can move with the place at which a repeating pattern was cut
 
 
 class Estimates(NamedTuple):
@@ -31,14 +32,22 @@ class Estimates(NamedTuple):
     mean: Estimate
 
 
-def of_layers(layers: Sequence[Layer], quantity: str, interrupt: float) -> Estimates | None:
-    """Of their sum. `interrupt` is the most that one adds to this quantity."""
-    each = [_of_row(layer, quantity, interrupt) for layer in layers]
+class Sampling(NamedTuple):
+    """How one result measured a quantity."""
+
+    quantity: str
+    interrupt: float  # the most that one adds to it
+    in_every_pass: bool
+
+
+def of_layers(layers: Sequence[Layer], sampling: Sampling) -> Estimates | None:
+    """Of their sum."""
+    each = [_of_row(layer, sampling) for layer in layers]
     known = [one for one in each if one]
     if not known or len(known) < len(each):
         return None
     medians, means = zip(*known, strict=True)
-    values, below, above, *_ = zip(*medians, strict=True)
+    values, below, above, _ = zip(*medians, strict=True)
     # A slow path slows many layers at once, so the doubts of their means add up.
     return Estimates(
         Estimate(sum(values), math.hypot(*below), math.hypot(*above)),
@@ -46,33 +55,41 @@ def of_layers(layers: Sequence[Layer], quantity: str, interrupt: float) -> Estim
     )
 
 
-def of_total(
-    total: Total, layers: Sequence[Layer], quantity: str, interrupt: float
-) -> Estimates | None:
-    own = _of_row(total, quantity, interrupt)
-    if own is None:
-        return None
+def of_total(total: Total, layers: Sequence[Layer], sampling: Sampling) -> Estimates | None:
+    own = _of_row(total, sampling)
     top = [each for each in layers if not each.depth and each.kind != "span"]
-    parts = of_layers(top, quantity, interrupt)
-    if parts is None:
-        return own
+    parts = of_layers(top, sampling)
     # The total is the sum of the layers' medians, unless they take turns.
-    take_turns = any(each.inferences for each in top)
-    median = own.median if take_turns else parts.median._replace(value=own.median.value)
-    if total.spread is not None:
-        return Estimates(median, own.mean)
+    if own is None or parts is None or (total.spread and any(each.inferences for each in top)):
+        return own
     shift = own.median.value - parts.median.value
-    return Estimates(median, parts.mean._replace(value=parts.mean.value + shift))
+    summed = parts.mean._replace(value=parts.mean.value + shift)
+    # Layers with different periods each have an exact mean, while their sum shows no period.
+    by_layers = total.spread is None or (not total.period and summed.above < own.mean.above / 2)
+    return Estimates(
+        parts.median._replace(value=own.median.value), summed if by_layers else own.mean
+    )
 
 
-def _of_row(row: Layer | Total, quantity: str, interrupt: float) -> Estimates | None:
-    median = value_of(row, quantity)
-    if median is None:
+def _of_row(row: Layer | Total, sampling: Sampling) -> Estimates | None:
+    value = value_of(row, sampling.quantity)
+    if value is None:
         return None
-    spread = (row.spread or {}).get(quantity)
-    if spread is None or spread.n < 2:
-        return Estimates(Estimate(median), Estimate(median))
-    return Estimates(_median(median, spread), _mean(median, spread, row.period, interrupt))
+    spread = (row.spread or {}).get(sampling.quantity)
+    median = mean = Estimate(value)
+    if spread and spread.n > 1:
+        median, mean = _median(value, spread), _mean(value, spread, sampling.interrupt)
+    if not sampling.in_every_pass and not (spread and spread.period_mean is not None):
+        mean = mean._replace(above=mean.above + value * _slow_share(row))
+    return Estimates(median, mean)
+
+
+def _slow_share(row: Layer | Total) -> float:
+    """What slow inferences add to its cycles. One pass's few samples may have met none of them."""
+    spread = (row.spread or {}).get(CYCLES)
+    if not (row.cycles and spread and spread.mean) or spread.max - row.cycles <= INTERRUPT_CYCLES:
+        return 0
+    return max(spread.mean / row.cycles - 1, 0)
 
 
 def _margin(sigma: float, n: int) -> float:
@@ -89,7 +106,7 @@ def _median(median: Number, spread: Spread) -> Estimate:
     return Estimate(median, max(below, margin), max(above, margin))
 
 
-def _mean(median: Number, spread: Spread, period: int | None, interrupt: float) -> Estimate:
+def _mean(median: Number, spread: Spread, interrupt: float) -> Estimate:
     n, jitter, excess = spread.n, _MAD_TO_SIGMA * spread.mad, spread.max - median
     usual = _margin(jitter, n)
     if spread.mean is None or spread.sd is None or spread.p5 is None:
@@ -97,11 +114,9 @@ def _mean(median: Number, spread: Spread, period: int | None, interrupt: float) 
         tails = (median - spread.min, excess)
         reach = max(interrupt, _STANDS_OUT * jitter)
         return Estimate(median, *(usual if tail <= reach else tail for tail in tails))
-    if period:
-        # The pattern is no matter of chance. Where half are slow, the deviation is not jitter.
-        margin = usual if _STANDS_OUT * jitter < spread.max - spread.min else 0
-        phase = (spread.max - spread.min) / n if n % period else 0
-        return Estimate(spread.mean, margin, margin, phase=phase)
+    if spread.period_mean is not None and spread.period_sd is not None:
+        margin = _margin(spread.period_sd, n)  # the pattern itself is no matter of chance
+        return Estimate(spread.period_mean, margin, margin)
 
     interrupts, sigma = 0.0, spread.sd
     if _STANDS_OUT * jitter < excess <= interrupt and spread.mean > median:

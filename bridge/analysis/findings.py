@@ -12,7 +12,7 @@ from bridge.analysis.statistics import microseconds, number
 from bridge.analysis.table import Table
 from bridge.model.board import Identity
 from bridge.model.result import Finding
-from bridge.model.samples import CYCLES, ELAPSED, Samples
+from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, Samples
 from firmware_protocol.layers import Kind
 
 UNSTABLE_FRACTION = 0.05
@@ -193,11 +193,14 @@ def _impossible_times(table: Table, samples: Samples, identity: Identity) -> Ite
     unprofiled = not samples.cold and 0 < max(samples.unprofiled, default=0) < least / 2 - hooks
     if unprofiled or any(shorter_than_layers(p.columns, p.snapshots).any() for p in timed):
         said = "An inference took less time than its layers did together"
-    elif cycles and times.contradicted.any():
-        at = np.nanargmax(np.where(times.contradicted, np.fmax(cycles.summary.median, 0), np.nan))
+    elif times.contradicted.any():
+        name = CYCLES if cycles and not cycles.dead.any() else INSTRUCTIONS
+        counts = table.columns.get(name, cycles or times).summary.median
+        at = np.argmax(np.where(times.contradicted, np.fmax(counts, 0), -1))
         clock = f" at {identity.clock_hz / 1e6:g} MHz" if identity.clock_hz else ""
         said = (
-            f"Layer {table.tree.nodes[at].path} has {cycles.summary.median[at]:,.0f} cycles{clock} "
+            f"Layer {table.tree.nodes[at].path} has {counts[at]:,.0f} "
+            f"{'cycles' if name == CYCLES else 'instructions'}{clock} "
             f"in {microseconds(times.summary.median[at], samples.tick_hz):,} µs"
         )
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bridge.analysis.change import Scale
-from bridge.analysis.wording import amount, listed, percent, quantity_name, row_name, unit
+from bridge.analysis.wording import amount, as_shown, listed, percent, quantity_name, row_name, unit
 from bridge.model.comparison import CYCLES, INSTRUCTIONS, TIME, Change, GateOutcome, Note, Row
 from bridge.model.errors import UsageError, did_you_mean
 from firmware_protocol.catalogue import find, short_name
@@ -64,8 +64,14 @@ def parse_gate(text: str, counters: Sequence[str] = ()) -> Gate:
 
 
 def judge(
-    gate: Gate, rows: Sequence[Row], total: Change | None, scale: Scale, same_model: bool
+    gate: Gate,
+    rows: Sequence[Row],
+    total: Change | None,
+    gap: Change | None,
+    scale: Scale,
+    same_model: bool,
 ) -> Judgement:
+    """`gap` is the change of a whole inference that lies between its layers."""
     quantity = gate.quantity
     real = min(_REAL_SHARE * total.base, _REAL_CYCLES * scale.per_cycle) if total else 0
     failed: dict[int, Change] = {}
@@ -97,6 +103,9 @@ def judge(
         total_doubt = _unknown("the total", gate)
     elif total_excess:
         failures.insert(0, _failure("the total", total_excess, gate) + _additions(rows, quantity))
+    elif gap and gap.delta + min(total.delta, 0) > max(gate.allowance(gap), gap.noise):
+        total_excess = gap
+        failures.insert(0, _failure("the inference, in what runs between its layers,", gap, gate))
     elif doubt := _doubt(gate, total, 0):
         total_doubt = _undecided("the total", doubt, gate)
 
@@ -148,6 +157,7 @@ def _from_to(change: Change, gate: Gate) -> str:
 
 
 def _failure(name: str, change: Change, gate: Gate) -> str:
+    change = as_shown(change, gate.quantity)
     return _sentence(
         name,
         f"grew by {amount(change.delta, gate.quantity)} {unit(gate.quantity, change.delta)} "
@@ -157,6 +167,7 @@ def _failure(name: str, change: Change, gate: Gate) -> str:
 
 
 def _undecided(name: str, change: Change, gate: Gate) -> str:
+    change = as_shown(change, gate.quantity)
     return _sentence(
         name,
         f"varies too much to judge {gate.text}: its {change.statistic} went "

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.clocks import top_sums
-from bridge.analysis.slow_paths import interrupt_size, slow_path
+from bridge.analysis.slow_paths import interrupt_size, may_differ, slow_path
 from bridge.analysis.statistics import Floats
 from bridge.analysis.steadiness import FEWEST_SAMPLES, is_steady
 from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, Pass
@@ -19,6 +19,7 @@ _EMULATED_FEWEST, _EMULATED_MOST = 2, 8
 
 _STEADY_S = 10.0  # after it, a pass that is not steady gets no further iterations
 _COVER_S = 4.0
+_MOST_EXAMINED = 64  # layers
 # An emulated result must not depend on the host's speed. These take about as long.
 _COVER_INSTRUCTIONS = 50_000_000
 
@@ -45,14 +46,12 @@ class Auto:
         """Fills up the job, so that it meets slow paths. `seconds` is what it has taken."""
         done = sum(len(each.snapshots) for each in passes)
         clock, costs = self._costs(passes)
-        path = slow_path(costs[int(self.cold) :], interrupt_size(clock, self.tick_hz))
-        more = FEWEST_IN_A_JOB - done
-        if path and path.period:
-            # Whole periods, or the mean would depend on where the job began.
-            more = max(more, 0)
-            more += -(len(costs) + more) % path.period
-        elif path:
-            more = MOST_IN_A_PASS - done  # to see whether it has one
+        interrupt = interrupt_size(clock, self.tick_hz)
+        series = [costs, *_widest_layers(passes, clock, interrupt)]
+        paths = (slow_path(each[int(self.cold) :], interrupt) for each in series)
+        # A slow path may have a period, which would make its cost exact.
+        unexplained = any(path and not path.period for path in paths)
+        more = (MOST_IN_A_PASS if unexplained else FEWEST_IN_A_JOB) - done
         spent = done * costs.mean() / _COVER_INSTRUCTIONS if self.emulated else seconds / _COVER_S
         affordable = done * (1 / spent - 1) if spent else math.inf
         return max(int(min(more, affordable)), 0)
@@ -65,3 +64,14 @@ class Auto:
             if sums and (costs := np.concatenate(sums)).any():
                 return clock, costs
         return CYCLES, np.zeros(1)
+
+
+def _widest_layers(passes: Sequence[Pass], clock: str, interrupt: float) -> Floats:
+    """The costs of the layers that vary most. Empty if the layers themselves vary."""
+    having = [(each, each.columns.index(clock)) for each in passes if clock in each.columns]
+    rows = [one.values[:, at] for each, at in having for one in each.snapshots]
+    if len({len(row) for row in rows}) != 1:
+        return np.empty(0)
+    layers: Floats = np.array(rows, np.float64).T
+    layers = layers[may_differ(layers.min(axis=1), layers.max(axis=1), interrupt)]
+    return layers[np.argsort(-np.ptp(layers, axis=1))[:_MOST_EXAMINED]]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from bridge.analysis import descriptions, findings
 from bridge.analysis.contradictions import Contradiction, contradictions
 from bridge.analysis.inference import whole_inference
 from bridge.analysis.metrics import MACS, derive, rounded
-from bridge.analysis.statistics import Summary, microseconds, number, summarise_each
+from bridge.analysis.statistics import Summary, microseconds, number, over_periods, summarise_each
 from bridge.analysis.symbols import operation_of, operation_text
 from bridge.analysis.table import Table, tabulate
 from bridge.analysis.tree import Node
@@ -21,6 +22,7 @@ from firmware_protocol.layers import Kind, LayerDescription
 
 Values = dict[str, Number | None]
 
+_FIGURES = [name for name in Spread.__struct_fields__ if name in Summary.__slots__]
 _QUANTITIES = {ELAPSED: "elapsed_us"}
 _KINDS: dict[int, Literal["delegate", "span"]] = {Kind.DELEGATE: "delegate", Kind.SPAN: "span"}
 
@@ -151,7 +153,9 @@ class _Writer:
 
     def _spread(self, index: int, values: Values) -> dict[str, Spread]:
         return {
-            _QUANTITIES.get(name, name): spreads[index]
+            _QUANTITIES.get(name, name): self._with_pattern(
+                name, spreads[index], self._table.patterns.get((name, index))
+            )
             for name, spreads in self._spreads.items()
             if index in spreads and values[name] is not None
         }
@@ -160,19 +164,33 @@ class _Writer:
         columns = self._table.columns
         names = [name for name in columns if self._totals[name] is not None]
         series = ((np.zeros(len(columns[n].sums), np.intp), columns[n].sums) for n in names)
+        period = self._table.slow_total and self._table.slow_total.period
         return {
-            _QUANTITIES.get(name, name): spread
+            _QUANTITIES.get(name, name): self._with_pattern(
+                name, spread, over_periods(columns[name].sums, period) if period else None
+            )
             for name, summary in zip(names, summarise_each(series, 1), strict=True)
             for spread in self._spreads_of(name, summary).values()
         }
+
+    def _with_pattern(
+        self, name: str, spread: Spread, pattern: tuple[float, float] | None
+    ) -> Spread:
+        if pattern is None:
+            return spread
+        mean, sd = (number(round(each * self._unit(name), 3)) for each in pattern)
+        return replace(spread, period_mean=mean, period_sd=sd)
+
+    def _unit(self, name: str) -> float:
+        return 1_000_000 / self._tick_hz if name == ELAPSED else 1
 
     def _spreads_of(self, name: str, summary: Summary) -> dict[int, Spread]:
         """For each group that varied."""
         varied = np.flatnonzero(summary.min < summary.max)
         if name == START or not len(varied):
             return {}
-        figures = np.array([getattr(summary, each)[varied] for each in Spread.__struct_fields__]).T
-        figures[:, 1:] *= 1_000_000 / self._tick_hz if name == ELAPSED else 1
+        figures = np.array([getattr(summary, each)[varied] for each in _FIGURES]).T
+        figures[:, 1:] *= self._unit(name)
         rows = np.round(figures, 3).tolist()
         return {
             index: Spread(int(n), *map(number, rest))

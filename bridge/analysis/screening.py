@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.analysis.clocks import Mask as Mask
-from bridge.analysis.clocks import against_cycles, shorter_than_layers
-from bridge.model.samples import CYCLES, ELAPSED, START, Snapshot
+from bridge.analysis.clocks import against_cycles, shorter_than_layers, too_short
+from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, START, Snapshot
 
 _RANGE = 2.0**32
 
@@ -61,6 +61,10 @@ def screen(
             # Near one lap, the reading shows which side it is on better than the clocks do.
             too_long = (laps > 1.05) | (laps > 0.95) & (values[CYCLES] < _RANGE / 2)
             too_long &= ~wrong_time
+    if not confirmed and tick_hz and ELAPSED in values and INSTRUCTIONS in values:
+        # No Cortex-M retires more than two instructions in a cycle.
+        fewest = np.where(no_time, 0, values[INSTRUCTIONS] / 2)
+        wrong_time = wrong_time | too_short(values[ELAPSED], fewest, tick_hz, clock_hz)
     if not confirmed:  # then either the layers' times or the inference's may be the wrong ones
         wrong_time = wrong_time | shorter_than_layers(columns, snapshots)[inference]
     no_counts = no_cycles

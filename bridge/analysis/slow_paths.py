@@ -30,9 +30,15 @@ def interrupt_size(clock: str, tick_hz: int) -> float:
     return max(_LEAST_TICKS, _INTERRUPT_SECONDS * tick_hz)
 
 
+def may_differ(least: NDArray[Any], most: NDArray[Any], interrupt: float) -> NDArray[np.bool_]:
+    """Whether a range is wide enough to hold two paths."""
+    wide: NDArray[np.bool_] = most - least > np.maximum(LEAST_FRACTION * least, 2 * interrupt)
+    return wide
+
+
 def slow_path(costs: NDArray[Any], interrupt: float) -> SlowPath | None:
     """`costs` are in the order in which they ran. Two interrupts are not a path."""
-    ordered = np.sort(costs.astype(np.float64))
+    ordered: NDArray[Any] = np.sort(costs.astype(np.float64))
     if len(ordered) < 2:
         return None
     last_fast = int(np.argmax(np.diff(ordered)))
@@ -40,7 +46,7 @@ def slow_path(costs: NDArray[Any], interrupt: float) -> SlowPath | None:
     # In wide jitter the largest gap lies in a tail, and is small beside the rest.
     most = max(fast, slow, key=len)
     jitter = most[len(most) * 3 // 4] - most[len(most) // 4]
-    if slow[0] - fast[-1] <= max(LEAST_FRACTION * fast[-1], 2 * interrupt, 3 * jitter):
+    if not may_differ(fast[-1], slow[0], interrupt) or slow[0] - fast[-1] <= 3 * jitter:
         return None
     is_slow = costs >= slow[0]
     ratio = float(np.median(slow) / max(np.median(fast), 1))

@@ -84,6 +84,16 @@ def summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
     )
 
 
+def over_periods(values: NDArray[Any], period: int) -> tuple[float, float] | None:
+    """The mean of one whole period, and the deviation from it. None without two periods."""
+    if len(values) < 2 * period:
+        return None
+    phases = np.arange(len(values)) % period
+    pattern = np.bincount(phases, values) / np.bincount(phases)
+    squares = np.square(values - pattern[phases]).sum()
+    return float(pattern.mean()), float(np.sqrt(squares / (len(values) - period)))
+
+
 def summarise_each(
     series: Iterable[tuple[NDArray[Any], NDArray[Any]]], size: int
 ) -> Iterator[Summary]:

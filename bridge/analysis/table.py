@@ -1,6 +1,7 @@
 """Pools the samples of all passes into one summary per layer and column."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.analysis.screening import Mask, Readings, screen
-from bridge.analysis.slow_paths import LEAST_FRACTION, SlowPath, interrupt_size, slow_path
-from bridge.analysis.statistics import Floats, Summary, summarise_each
+from bridge.analysis.slow_paths import SlowPath, interrupt_size, may_differ, slow_path
+from bridge.analysis.statistics import Floats, Summary, over_periods, summarise_each
 from bridge.analysis.tree import Tree, build_tree
 from bridge.model.board import Identity
 from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, START, TICKS, Samples
@@ -48,6 +49,9 @@ class Table:
     clock_by_pass: list[Summary]
     slow_layers: dict[int, SlowPath]
     slow_total: SlowPath | None
+    patterns: dict[
+        tuple[str, int], tuple[float, float] | None
+    ]  # `over_periods`, where there is one
 
     @property
     def counters(self) -> list[str]:
@@ -87,28 +91,36 @@ def tabulate(samples: Samples, identity: Identity) -> Table:
     clock = min(clocks, key=lambda name: np.isnan(columns[name].median[top]).sum(), default=None)
     timed = parts[clock] if clock else []
     by_pass = list(summarise_each(((part.layers, part.readings.values) for part in timed), size))
-    slow = _slow_paths(clock, used[clock], columns[clock], samples) if clock else ({}, None)
-    return Table(tree, len(tree.indexes), runs, columns, clock, by_pass, *slow)
-
-
-def _slow_paths(
-    clock: str, parts: list[_Part], column: Column, samples: Samples
-) -> tuple[dict[int, SlowPath], SlowPath | None]:
-    interrupt = interrupt_size(clock, samples.tick_hz)
-    warm = slice(int(samples.cold), None)  # a cold first inference has a finding of its own
-    least, most = column.summary.min, column.summary.max
-    wide = most - least > np.maximum(LEAST_FRACTION * least, 2 * interrupt)
-    wide &= ~np.isnan(column.median)
-    found = {}
-    if wide.any():
-        layers, values = _joined(parts)
-        rows = wide[layers] & ~np.isnan(values)
-        in_order = values[rows][np.argsort(layers[rows], kind="stable")]
-        series = np.split(in_order, np.cumsum(column.summary.n[wide])[:-1])
-        for index, costs in zip(np.flatnonzero(wide).tolist(), series, strict=True):
+    slow: dict[int, SlowPath] = {}
+    slow_total = None
+    if clock:
+        interrupt, summary = interrupt_size(clock, samples.tick_hz), columns[clock].summary
+        warm = slice(int(samples.cold), None)  # a cold first inference has a finding of its own
+        wide = may_differ(summary.min, summary.max, interrupt) & ~np.isnan(columns[clock].median)
+        for index, costs in _series(used[clock], wide):
             if path := slow_path(costs[warm], interrupt):
-                found[index] = path
-    return found, slow_path(column.sums[warm], interrupt)
+                slow[index] = path
+        slow_total = slow_path(columns[clock].sums[warm], interrupt)
+    periodic = np.zeros(size, np.bool_)
+    periodic[[index for index, path in slow.items() if path.period]] = True
+    patterns = {
+        (name, index): over_periods(values, slow[index].period or 1)
+        for name, column in columns.items()
+        for index, values in _series(used[name], periodic & (column.summary.sd > 0))
+    }
+    return Table(tree, len(tree.indexes), runs, columns, clock, by_pass, slow, slow_total, patterns)
+
+
+def _series(parts: list[_Part], wanted: Mask) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Each wanted layer's values, in the order in which they were measured."""
+    if not wanted.any():
+        return
+    layers, values = _joined(parts)
+    rows = wanted[layers] & ~np.isnan(values)
+    layers, values = layers[rows], values[rows]
+    indexes, counts = np.unique(layers, return_counts=True)
+    in_order = values[np.argsort(layers, kind="stable")]
+    yield from zip(indexes.tolist(), np.split(in_order, np.cumsum(counts)[:-1]), strict=False)
 
 
 def _exists(name: str, readings: Readings, samples: Samples, identity: Identity) -> bool:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from bridge.model.comparison import CYCLES, INSTRUCTIONS, TIME, Change, LayerValues, Row
 from bridge.model.result import Number
 
@@ -20,12 +22,22 @@ def unit(quantity: str, count: Number = 0) -> str:
 
 
 def amount(value: Number, quantity: str, sign: str = "") -> str:
-    if not value:
+    if not (shown := _rounded(value, quantity)):
         return "0"
+    return f"{shown:{sign},.2f}".rstrip("0").rstrip(".")
+
+
+def _rounded(value: Number, quantity: str) -> float:
     places = 2 if quantity == TIME else 1 if quantity != CYCLES and abs(value) < 100 else 0
     # A median halfway between two counts goes up, as it does in a result's own table.
-    text = f"{math.nextafter(value, 2 * value):{sign},.{places}f}"
-    return text.rstrip("0").rstrip(".") if places else text
+    return round(math.nextafter(value, 2 * value), places)
+
+
+def as_shown(change: Change, quantity: str) -> Change:
+    """So that a change follows from the rounded values beside it."""
+    base, new = _rounded(change.base, quantity), _rounded(change.new, quantity)
+    fraction = (new - base) / base if base else None if new else 0.0
+    return replace(change, base=base, new=new, delta=round(new - base, 2), fraction=fraction)
 
 
 def percent(change: Change) -> str:

@@ -33,9 +33,9 @@ def judge(
     own = [each for each in history if each.image == image]
     is_anothers = any(each.firmware == build and each.image != image for each in history)
     changed = before is not None and before.firmware != build
-    if outside is not None:
-        # Two images that differ only outside the id's range look alike.
-        return None if outside and is_anothers and not changed else "image"
+    # An id that covers only a part of the image says nothing of the rest, unless it has changed.
+    if outside == 0 or (outside and changed):
+        return "image"
     if any(each.firmware == build for each in own):
         return "known"
     if sure := [each for each in own if build is None or each.evidence == "image"]:
@@ -48,8 +48,9 @@ def judge(
         return "changed"
     how = "as it had before" if before else "it did not answer before the flash"
     raise _refusal(
-        f"has the build id {build}, {'' if before else 'and '}{how}. That id cannot be worked out "
-        "from this image",
+        f"has the build id {build}, {'' if before else 'and '}{how}. That id "
+        + (f"leaves out {outside:,} bytes of" if outside else "cannot be worked out from")
+        + " this image",
         " If it does, flash another build and then this one, so that the id is seen to change.",
     )
 

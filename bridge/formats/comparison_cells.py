@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from bridge.analysis.origin import origin
-from bridge.analysis.wording import amount, paths, percent, tags, unit
+from bridge.analysis.wording import amount, as_shown, paths, percent, tags, unit
 from bridge.model.comparison import CYCLES, TIME, Change, Comparison, LayerValues, Row, Run
 
 Tone = Literal["failed", "worse", "better", "changed", "quiet"]
@@ -58,6 +58,7 @@ def summary(comparison: Comparison, quantity: str) -> str:
     total = comparison.total.get(quantity)
     if total is None:
         return f"No total in {unit(quantity)}. Layers: {layers}."
+    total = as_shown(total, quantity)
     word = _word(total, quantity) or "below the minimum effect" * bool(total.delta)
     remarks = [percent(total), "on average" * _is_mean(total), word]
     return (
@@ -111,6 +112,7 @@ def _line(row: Row, quantity: str, failed: bool) -> Line:
 
 
 def _numbers(change: Change, quantity: str) -> tuple[str, ...]:
+    change = as_shown(change, quantity)
     return (
         amount(change.base, quantity),
         amount(change.new, quantity),

@@ -35,6 +35,9 @@ class Spread(msgspec.Struct, frozen=True, omit_defaults=True):
     p95: Number | None = None
     median_low: Number | None = None  # the median's 95% confidence interval
     median_high: Number | None = None
+    # Where there is a `period`: the mean over whole periods, and the deviation from the pattern.
+    period_mean: Number | None = None
+    period_sd: Number | None = None
 
 
 class Total(msgspec.Struct, kw_only=True, frozen=True):

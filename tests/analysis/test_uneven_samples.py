@@ -10,9 +10,10 @@ from bridge.cli import main
 from bridge.conclude import Occasion, conclude
 from bridge.formats.annotations import Annotations
 from bridge.formats.result_json import save_result
-from bridge.model.result import Spread
+from bridge.model.errors import UsageError
+from bridge.model.result import Inference, Spread
 from bridge.model.samples import CYCLES, ELAPSED, Pass, Samples
-from tests.analysis.builders import M55, TIMER, snapshot
+from tests.analysis.builders import INST, M55, TIMER, snapshot
 
 GATE = ["cycles=2%"]
 
@@ -70,7 +71,7 @@ def test_the_same_pattern_passes_wherever_it_begins():
 
 
 def test_a_result_without_means_proves_no_pass():
-    layer = replace(EVERY_THIRD.layers[0], period=None)
+    layer = EVERY_THIRD.layers[0]
     kept = layer.spread["cycles"]
     layer = replace(layer, spread={"cycles": Spread(kept.n, kept.min, kept.max, kept.mad)})
     old = replace(EVERY_THIRD, layers=[layer], total=replace(EVERY_THIRD.total, spread=None))
@@ -118,7 +119,7 @@ def test_a_slow_path_is_a_finding_and_jitter_is_none():
 
 @pytest.mark.parametrize("ticks", [8, 800_000])
 def test_times_that_contradict_the_cycles_are_not_used(ticks):
-    one = whole([[ticks, 2_009_447], [1, 300]], ticks + 5)
+    one = whole([[ticks, 2_009_447], [ticks // 6000, 300]], ticks + 150)
     measured = result((ELAPSED, CYCLES), [one])
     assert codes(measured) == ["impossible_times"]
     assert (measured.total.elapsed_us, measured.total.cycles) == (None, 2_009_747)
@@ -143,3 +144,63 @@ def test_an_inference_shorter_than_its_layers():
     assert (alone.valid, alone.total.elapsed_us) == (False, None)
     unhooked = result((ELAPSED,), [whole([4000, 400], 4410)], TIMER, unprofiled=(50,))
     assert (codes(unhooked), unhooked.inference) == (["impossible_times"], None)
+
+
+def test_a_cut_period_changes_nothing():
+    def small_layer(n, first, slow):
+        costs = [slow if at % 7 == first else 40_000 for at in range(n)]
+        return result((CYCLES,), [snapshot("A B", [2_000_000, each]) for each in costs])
+
+    base = small_layer(32, 0, 80_000)
+    assert compare(base, small_layer(32, 6, 80_000), GATE).passed
+    assert compare(base, small_layer(32, 6, 90_000), GATE).gates[0].failed_rows == [1]
+
+
+def test_noise_on_a_pattern_is_still_noise():
+    def noisy(seed):
+        slow = np.random.default_rng(seed).integers(210_000, 390_000, 32)
+        return cycles([slow[n] if n % 4 == 0 else 100_000 for n in range(32)])
+
+    outcomes = [compare(noisy(seed), noisy(seed + 50), GATE) for seed in range(20)]
+    assert all(each.passed or each.undecided for each in outcomes)
+
+
+def test_a_counter_whose_pass_missed_the_slow_path_proves_nothing():
+    def sweep(slow):
+        counted = Pass((CYCLES, INST), [snapshot("A", [[100_000, 50_000]])] * 5)
+        rest = [snapshot("A", [slow if n % 8 == 0 else 100_000]) for n in range(32)]
+        samples = Samples([counted, Pass((CYCLES,), rest)], 1_000_000)
+        return conclude(samples, M55, Annotations(), Occasion("profile", "import", "b")).result
+
+    assert compare(sweep(100_000), sweep(100_000), ["instructions=2%"]).passed
+    assert compare(sweep(100_000), sweep(1_100_000), ["instructions=2%"]).undecided
+
+
+@pytest.mark.parametrize("gate", ["cycles=2%", "total.time=2%"])
+def test_what_runs_between_the_layers_is_gated(gate):
+    base = result((ELAPSED, CYCLES), [whole([[4000, 1_000_000], [400, 100_000]], 4410)])
+
+    def taking(us):
+        times = Inference(elapsed_us=us + 5, unprofiled_us=us, overhead_us=5, noise_us=1)
+        return replace(base, inference=times)
+
+    assert compare(taking(4405), taking(4420), [gate]).passed
+    assert "between its layers" in compare(taking(4405), taking(8805), [gate]).failures[0]
+
+
+def test_instructions_rule_out_a_time_too():
+    measured = result((ELAPSED, INST), [whole([[8, 1_500_000], [0, 200]], 9)])
+    assert "impossible_times" in codes(measured)
+    assert measured.total.elapsed_us is None
+
+
+def test_a_stored_result_with_impossible_times_is_not_gated_on_them():
+    right = result((ELAPSED, CYCLES), [whole([[4000, 1_000_000], [400, 100_000]], 4410)])
+    wrong = replace(right, layers=[replace(each, elapsed_us=4) for each in right.layers])
+    with pytest.raises(UsageError, match="times contradict the cycles in the new result"):
+        compare(right, wrong, ["time=2%"])
+
+
+def test_the_only_large_layer_may_sleep():
+    measured = result((ELAPSED, CYCLES), [whole([[9000, 50_000], [1, 300]], 9005)])
+    assert (codes(measured), measured.total.elapsed_us) == ([], 9001)

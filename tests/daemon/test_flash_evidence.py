@@ -161,11 +161,10 @@ async def test_firmware_without_an_id_is_said_to_be_unverified(tmp_path, monkeyp
         assert await desk.evidence(b"b", ONE) == "changed"
 
 
-async def test_images_that_differ_only_outside_the_range_are_unverified(tmp_path, monkeypatch):
+async def test_an_id_that_covers_only_a_part_of_the_image_must_change(tmp_path, monkeypatch):
     async with at_desk(tmp_path, monkeypatch, build_id(b"code")) as desk, desk.daemon():
-        first = await desk.board.write_image(b"code, weights")
-        assert (first.verified, first.unchecked_bytes) == (True, 9)
-        assert (await desk.board.write_image(b"code, others")).verified is False
+        with pytest.raises(JobError, match="leaves out 9 bytes"):
+            await desk.board.write_image(b"code, weights")
 
 
 async def test_a_replayed_flash_says_so_and_fails_once_it_is_untrue(tmp_path, monkeypatch, capsys):

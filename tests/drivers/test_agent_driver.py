@@ -193,7 +193,6 @@ def test_auto_meets_a_slow_path(faults, period):
     analysis = default_profile(faults=faults)
     assert "slow_path" in [each.code for each in analysis.findings]
     assert analysis.total.period == period
-    assert analysis.passes[0].iterations % (period or 1) == 0
 
 
 @pytest.mark.parametrize(
