@@ -13,6 +13,7 @@ from msgspec.structs import replace as changed
 from bridge.cli import main
 from bridge.client import Client
 from bridge.daemon.port_settings import BoardConfig
+from bridge.model.errors import JobError
 from tests.daemon.test_rack import A, rigged
 from tests.daemon.test_recovery import kws
 from tests.daemon.test_sharing import code_of
