@@ -15,6 +15,7 @@ class Board:
     def __init__(self, settings: Settings = DEFAULTS) -> None:
         self.settings = settings
         self.dropped_bytes = 0  # sent while nobody was reading the port
+        self.printed_lines = 0
         self._chip = Chip(settings)
         self._line = Line(settings.faults, settings.seed)
         self._agent: Agent | None = Agent(self._chip)  # None while it hangs
@@ -73,6 +74,13 @@ class Board:
         """The application's log call. The line leaves after the next request or inference."""
         if self._agent:
             self._agent.reports.log(level, text)
+
+    def print_lines(self, count: int) -> bytes:
+        """Numbered lines of 11 bytes, from the application's printf. They wait for whole frames."""
+        if self._agent is None or self._unsent:
+            return b""
+        first, self.printed_lines = self.printed_lines, self.printed_lines + count
+        return b"".join(b"n=%08d\n" % n for n in range(first, self.printed_lines))
 
     def reset(self) -> None:
         """Reboots, silently: the session and its snapshots are gone."""

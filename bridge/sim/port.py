@@ -12,6 +12,8 @@ from bridge.sim.settings import Settings
 
 _PAUSE_SECONDS = 5  # how long an inference waits at a tensor
 _PACING_SECONDS = 0.005
+_FLOOD_SECONDS = 0.002
+_LONGEST_BURST_SECONDS = 0.1
 _PATIENCE_SECONDS = 0.5  # a host that takes nothing for this long is not reading
 
 
@@ -36,10 +38,13 @@ class _Port:
         self._board = board
         self._loop = asyncio.get_running_loop()
         self._unread = False
+        self._printed_until = self._loop.time()
 
     async def serve(self) -> None:
         board = self._board
         while True:
+            if board.settings.faults.flood:
+                await self._flood(board.settings.faults.flood)
             if not board.busy:
                 await self._wait_for_host()
             with suppress(BlockingIOError):
@@ -47,12 +52,22 @@ class _Port:
             if board.busy:
                 await self._run_inference()
 
+    async def _flood(self, lines_per_s: int) -> None:
+        """Prints the lines that are due. Like a blocking printf, it falls behind a slow link."""
+        now = self._loop.time()
+        since = max(self._printed_until, now - _LONGEST_BURST_SECONDS - 1 / lines_per_s)
+        count = int((now - since) * lines_per_s)
+        self._printed_until = since + count / lines_per_s
+        await self._send(self._board.print_lines(count))
+
     async def _wait_for_host(self) -> None:
+        board = self._board
+        printing_s = _FLOOD_SECONDS if board.settings.faults.flood else None
         try:
-            async with asyncio.timeout(_PAUSE_SECONDS if self._board.paused else None):
+            async with asyncio.timeout(_PAUSE_SECONDS if board.paused else printing_s):
                 await self._until(self._loop.add_reader, self._loop.remove_reader)
         except TimeoutError:
-            await self._send(self._board.give_up())
+            await self._send(board.give_up())
 
     async def _run_inference(self) -> None:
         board = self._board

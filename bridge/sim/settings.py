@@ -26,6 +26,7 @@ class Faults:
     chatter: float = 0.0  # per frame sent: a printf line before it
     stray_text: float = 0.0  # per frame, both ways: AT probes or boot text before or inside it
     echo: bool = False
+    flood: int | None = None  # lines that the application prints each second
 
     # Each strikes once, in the inference that follows this many.
     reset_after: int | None = None
@@ -59,6 +60,7 @@ class Faults:
             _check_range(name, getattr(self, name), 0, 1)
         for name in ("reset_after", "hang_after", "fail_after", "slow_after"):
             _check_range(name, getattr(self, name), 0, 2**32)
+        _check_range("flood", self.flood, 1, 1_000_000)
         _check_range("slow_every", self.slow_every, 1, 2**32)
         # A layer is lengthened by stalls, so it cannot be shorter than its work.
         _check_range("long_layer", self.long_layer, 2**24, 2**40)
