@@ -103,7 +103,7 @@ async def _group(client: "Client", group: str) -> tuple[list[Result], bool]:
     _check_count(len(runs))
     results, whole = [], True
     for board, job in sorted(runs, key=lambda run: (run[0], run[1].accepted or "")):
-        if job.status != "done" or job.evicted:
+        if job.evicted or not (job.status == "done" or job.result):
             why = "no longer stored" if job.evicted else job.status
             say(plain(f"{board} {job.id} is left out: {why}.", "yellow"), stderr=True)
             whole = False

@@ -1,138 +1,241 @@
-"""The SQLite file: its schema, and transactions that run off the event loop."""
+"""The SQLite file: opening, migrating and repairing it, and transactions off the event loop."""
 
 import asyncio
+import fcntl
+import logging
+import math
+import os
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from bridge.model.errors import Unavailable
+from bridge.daemon import schema, service
+from bridge.daemon.store_copy import copy_store, is_damage
+from bridge.model.errors import Problem, Unavailable
 
 FILE_NAME = "store.sqlite"
-SCHEMA_VERSION = 1
 _WAL_BYTES = 8 * 1024 * 1024
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE boards (
-    name TEXT PRIMARY KEY,
-    selection BLOB,                         -- JSON list of events
-    latest BLOB,                            -- JSON, as on the topic
-    holder BLOB,                            -- JSON, as in the state
-    uid TEXT,                               -- the chip that has this name
-    discovered INTEGER NOT NULL DEFAULT 0   -- no config lists it
-);
-CREATE TABLE jobs (
-    number INTEGER PRIMARY KEY,             -- the order of acceptance
-    board TEXT NOT NULL,
-    id TEXT NOT NULL,
-    job_group TEXT,
-    accepted REAL NOT NULL,                 -- Unix time
-    finished INTEGER NOT NULL DEFAULT 0,
-    evicted INTEGER NOT NULL DEFAULT 0,     -- its request, result and samples are gone
-    wanted INTEGER NOT NULL DEFAULT 0,      -- how often its outcome has been due to go out
-    published INTEGER NOT NULL DEFAULT 0,   -- the value of `wanted` when it last did
-    status BLOB NOT NULL,                   -- JSON, as on the topic
-    request BLOB NOT NULL,                  -- JSON, as on the topic
-    UNIQUE (board, id)
-);
-CREATE INDEX unfinished ON jobs (number) WHERE NOT finished;
-CREATE INDEX evictable ON jobs (number) WHERE finished AND NOT evicted;
-CREATE INDEX outbox ON jobs (number) WHERE published < wanted;
-CREATE TABLE results (
-    job INTEGER PRIMARY KEY REFERENCES jobs (number),
-    document BLOB NOT NULL,                 -- JSON, as on the topic
-    samples BLOB NOT NULL                   -- see sample_blob.py
-);
-CREATE TABLE telemetry (                    -- only what the broker has yet to take
-    number INTEGER PRIMARY KEY AUTOINCREMENT,
-    topic TEXT NOT NULL,
-    payload BLOB NOT NULL
-);
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
-"""
+_BETWEEN_REPAIRS_S = 60
+_MIGRATION_S = 1800
 
 T = TypeVar("T")
 
+log = logging.getLogger(__name__)
+
 
 class Database:
-    def __init__(self, path: Path, connection: sqlite3.Connection, thread: ThreadPoolExecutor):
+    """With a `problem`, the file could not be opened, and an empty store in memory stands in."""
+
+    def __init__(self, path: Path, thread: ThreadPoolExecutor) -> None:
+        self.problem: Problem | None = None
         self._path = path
-        self._connection = connection
         self._thread = thread
+        self._connection: sqlite3.Connection
+        self._repairing = False
+        self._repaired_at = -math.inf
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Transactions run one at a time, in the order asked."""
+        return await asyncio.wrap_future(self._thread.submit(self._run, work))
 
-        def run() -> T:
+    async def ping(self) -> None:
+        """Returns unless a transaction is stuck. A repair is long, but not stuck."""
+        if not self._repairing:
+            await self.transact(lambda _: None)
+
+    def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        try:
             try:
                 with self._connection:
                     return work(self._connection)
             except sqlite3.Error as error:
+                if (
+                    not is_damage(error)
+                    or time.monotonic() < self._repaired_at + _BETWEEN_REPAIRS_S
+                ):
+                    raise
+            self._repair()
+            with self._connection:
+                return work(self._connection)
+        except (sqlite3.Error, OSError) as error:
+            raise _failure(self._path, error) from error
+
+    def _repair(self) -> None:
+        """A bad page blocks every statement that meets it, even the one that would delete it."""
+        self._repairing = True
+        try:
+            self._connection = _rebuild(self._connection, self._path, is_damaged=True)
+        finally:
+            self._repairing, self._repaired_at = False, time.monotonic()
+
+    def _open(self, stack: ExitStack) -> None:
+        try:
+            try:
+                self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                stack.enter_context(_locked(self._path))
+                self._connection = _open(self._path)
+            except (sqlite3.Error, OSError) as error:
                 raise _failure(self._path, error) from error
-
-        return await asyncio.wrap_future(self._thread.submit(run))
-
-    async def ping(self) -> None:
-        """Returns unless a transaction is stuck."""
-        await self.transact(lambda _: None)
+        except Unavailable as error:
+            if error.code == "store_busy":
+                raise
+            self.problem = Problem(error.code, f"{error} Until then, this bridge runs no job.")
+            self._connection = sqlite3.connect(":memory:")
+            self._connection.executescript(schema.SCRIPT)
+        stack.callback(lambda: self._connection.close())
 
 
 @asynccontextmanager
 async def open_database(state_dir: Path) -> AsyncIterator[Database]:
+    """Raises only if another daemon has the store. For any other failure, see `problem`."""
+    stack = ExitStack()
+    with ThreadPoolExecutor(1, "store") as thread:
+        database = Database(state_dir / FILE_NAME, thread)
+        try:
+            await asyncio.wrap_future(thread.submit(database._open, stack))
+            yield database
+        finally:
+            thread.submit(stack.close)
+
+
+def back_up(state_dir: Path, target: Path) -> list[str]:
+    """Works while a daemon runs. Gives the tables that had unreadable parts."""
     path = state_dir / FILE_NAME
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        state_dir.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
+        with closing(_read_only(path)) as source:
+            damaged = copy_store(source, draft)
+        draft.replace(target)
+    except (sqlite3.Error, OSError) as error:
         raise Unavailable(
             "store_failed",
-            f"The state directory {state_dir} cannot be made: {error.strerror}. "
-            "Name another with --state-dir.",
+            f"Cannot copy {path} to {target}: {error}. Check the free space, and that you may read "
+            "the store: a service's needs sudo.",
         ) from None
-    with ThreadPoolExecutor(1, "store") as thread:
+    return damaged
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """A second daemon would take our running jobs for interrupted ones."""
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
         try:
-            connection = await asyncio.wrap_future(thread.submit(_open, path))
-        except sqlite3.Error as error:
-            raise _failure(path, error) from error
-        try:
-            yield Database(path, connection, thread)
-        finally:
-            thread.submit(connection.close)
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise _busy(path) from None
+        yield
+    finally:
+        os.close(folder)
 
 
 def _open(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=0)
-    try:
-        # Held until we close: a second daemon would take our running jobs for interrupted ones.
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    if not path.exists() or not path.stat().st_size:
+        _remove_logs(path)
+        with closing(sqlite3.connect(":memory:")) as empty:
+            empty.executescript(schema.SCRIPT)
+            return _rebuild(empty, path)
+    with path.open("rb") as file:
+        if file.read(19)[18:] == b"\x01":  # a restored backup, and any log is an older file's
+            _remove_logs(path)
+    # Until it is known to be ours and whole, nothing may write to it.
+    with closing(_read_only(path)) as connection:
         (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > SCHEMA_VERSION:
+    connection = _connect(path)
+    if version < schema.VERSION:
+        log.info("Migrating %s from schema %d to %d.", path, version, schema.VERSION)
+        service.notify(f"EXTEND_TIMEOUT_USEC={_MIGRATION_S * 10**6}")
+        with closing(connection):
+            return _rebuild(connection, path)
+    return connection
+
+
+def _read_only(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=1, uri=True)
+    connection.text_factory = _text
+    try:
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > schema.VERSION:
             raise Unavailable(
                 "store_too_new",
                 f"The store {path} has schema {version}, and this pmu-bridge knows only "
-                f"{SCHEMA_VERSION}. Upgrade pmu-bridge, or name another --state-dir.",
+                f"{schema.VERSION}. Upgrade pmu-bridge, or name another --state-dir.",
             )
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
-        connection.executescript(_SCHEMA if version == 0 else "BEGIN EXCLUSIVE; COMMIT;")
+        connection.execute("SELECT number, status FROM jobs LIMIT 0")
+        if version < 1:
+            raise sqlite3.DatabaseError("it has no schema version")
     except BaseException:
         connection.close()
         raise
     return connection
 
 
-def _failure(path: Path, error: sqlite3.Error) -> Unavailable:
-    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-        return Unavailable(
-            "store_busy",
-            f"Another daemon is using {path}. Stop it, or name another --state-dir.",
+def _connect(path: Path) -> sqlite3.Connection:
+    # An earlier release left the file readable by all. SQLite gives its logs the same mode.
+    for each in (path, *_logs(path)):
+        with suppress(OSError):
+            each.chmod(each.stat().st_mode & 0o700)
+    connection = sqlite3.connect(path, timeout=1)
+    connection.text_factory = _text
+    try:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+        connection.execute("PRAGMA cell_size_check = ON")
+        connection.executescript("BEGIN IMMEDIATE; COMMIT;")  # fails if it is read-only
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _rebuild(old: sqlite3.Connection, path: Path, is_damaged: bool = False) -> sqlite3.Connection:
+    """The old file stays as it is until the new one is whole."""
+    fresh, kept = path.with_name(f"{path.name}.new"), path.with_name(f"{path.name}.damaged")
+    tables = copy_store(old, fresh)
+    old.close()
+    if tables or is_damaged:
+        kept.unlink(missing_ok=True)
+        kept.hardlink_to(path)
+        log.error(
+            "The store %s was damaged. All that could be read is in a new one, and the old one is "
+            "now %s. Rows were lost from: %s. Check the disk.",
+            *(path, kept.name, ", ".join(tables) or "no table"),
         )
+    _remove_logs(path)
+    fresh.replace(path)
+    return _connect(path)
+
+
+def _logs(path: Path) -> list[Path]:
+    return [path.with_name(path.name + ending) for ending in ("-wal", "-shm")]
+
+
+def _remove_logs(path: Path) -> None:
+    for each in _logs(path):
+        each.unlink(missing_ok=True)
+
+
+def _text(content: bytes) -> str:
+    return content.decode(errors="replace")
+
+
+def _busy(path: Path) -> Unavailable:
+    return Unavailable(
+        "store_busy", f"Another daemon is using {path}. Stop it, or name another --state-dir."
+    )
+
+
+def _failure(path: Path, error: sqlite3.Error | OSError) -> Unavailable:
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+        return _busy(path)
     return Unavailable(
         "store_failed",
-        f"The store {path} cannot be used: {error}. Check the disk's free space and the file's "
-        "permissions; if the file is damaged, move it away.",
+        f"The store {path} cannot be used: {getattr(error, 'strerror', error)}. Check the disk's "
+        "free space and the file's permissions. If the file is damaged, stop the daemon, move the "
+        "file away or put a backup in its place, and start it again.",
     )

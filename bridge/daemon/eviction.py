@@ -1,30 +1,68 @@
-"""Keeps the store under its cap. An evicted job keeps its id and outcome, and loses the rest."""
+"""Keeps the store under its cap, at the cost of the board that uses most.
 
+An evicted job keeps its id and outcome, so that it never runs again, until such rows take a quarter
+of their board's share.
+"""
+
+from collections import Counter
 from sqlite3 import Connection
 
+from bridge.daemon.schema import ROW_BYTES
 from bridge.model.errors import Unavailable
 
+_LOW_WATER = 0.98  # adding up every board's use is too slow to do for each job
+_OLDEST = (
+    "SELECT number, size, asked FROM jobs INDEXED BY by_age WHERE board = ? AND evicted = ? "
+    "AND finished AND published >= wanted ORDER BY number LIMIT 1"
+)
 
-def make_room(db: Connection, cap_bytes: int) -> bool:
-    """Evicts the oldest published jobs while over the cap. False if that was not enough."""
-    while _used_bytes(db) > cap_bytes:
-        oldest = db.execute(
-            "SELECT number FROM jobs WHERE finished AND NOT evicted AND published >= wanted "
-            "ORDER BY number LIMIT 1"
-        ).fetchone()
-        if oldest is None:
+
+def make_room(db: Connection, cap_bytes: int) -> Counter[str]:
+    """Gives how many jobs each board lost. It never evicts one that is yet to be published."""
+    lost: Counter[str] = Counter()
+    if _used_bytes(db) <= cap_bytes:
+        return lost
+    used, in_ids = _usage(db)
+    share = cap_bytes / max(len(used), 1)
+
+    def drop_one(board: str) -> bool:
+        only_an_id = in_ids[board] > share / 4
+        if not (oldest := db.execute(_OLDEST, (board, only_an_id)).fetchone()):
             return False
-        db.execute("DELETE FROM results WHERE job = ?", oldest)
-        db.execute("UPDATE jobs SET evicted = 1, request = x'7b7d' WHERE number = ?", oldest)  # {}
-    return True
+        number, size, asked = oldest
+        remove_data(db, number)
+        if only_an_id or not asked:
+            db.execute("DELETE FROM jobs WHERE number = ?", (number,))
+            left = 0
+        else:
+            (left,) = db.execute(
+                f"UPDATE jobs SET evicted = 1, request = x'', size = {ROW_BYTES} + length(status) "
+                "WHERE number = ? RETURNING size",
+                (number,),
+            ).fetchone()
+        used[board] += left - size
+        in_ids[board] += left - size * only_an_id
+        lost[board] += not only_an_id
+        return True
+
+    while used and _used_bytes(db) > _LOW_WATER * cap_bytes:
+        # If the largest has nothing to give yet, that must not cost a small one anything.
+        least = min(share, max(used.values()) / 2)
+        if not any(drop_one(board) for board, size in used.most_common() if size >= least):
+            break
+    if _pragma(db, "page_count") * _pragma(db, "page_size") > cap_bytes:
+        for _ in range(_pragma(db, "freelist_count")):
+            db.execute("PRAGMA incremental_vacuum(1)")
+    return +lost
 
 
-def require_room(db: Connection, cap_bytes: int) -> None:
-    if make_room(db, cap_bytes):
+def require_room(db: Connection, board: str, cap_bytes: int) -> None:
+    """Only a board whose own results fill its share is refused."""
+    if _used_bytes(db) <= cap_bytes:
         return
-    # Evicted jobs alone can fill a small store, and a result on its way out is then no blockage.
-    query = "SELECT total(length(document) + length(samples)) FROM results"
-    if db.execute(query).fetchone()[0] > cap_bytes / 2:
+    query = "SELECT total(size) FROM jobs WHERE +board = ? AND published < wanted"
+    (waiting,) = db.execute(query, (board,)).fetchone()
+    if waiting > cap_bytes / max(len(_usage(db)[0]), 1) / 2:
         raise Unavailable(
             "store_full",
             "The store is full of results that the broker has not taken. Check the broker's ACL "
@@ -32,9 +70,25 @@ def require_room(db: Connection, cap_bytes: int) -> None:
         )
 
 
+def remove_data(db: Connection, number: int) -> None:
+    for table in ("results", "samples", "recordings"):
+        db.execute(f"DELETE FROM {table} WHERE job = ?", (number,))
+
+
+def _usage(db: Connection) -> tuple[Counter[str], Counter[str]]:
+    """Each board's bytes, and those of them that are in evicted jobs."""
+    used: Counter[str] = Counter()
+    in_ids: Counter[str] = Counter()
+    query = "SELECT board, evicted, total(size) FROM jobs GROUP BY board, evicted"
+    for board, evicted, size in db.execute(query):
+        used[board] += int(size)
+        in_ids[board] += int(size) if evicted else 0
+    return used, in_ids
+
+
 def _used_bytes(db: Connection) -> int:
-    pages, free, size = (
-        db.execute(f"PRAGMA {name}").fetchone()[0]
-        for name in ("page_count", "freelist_count", "page_size")
-    )
-    return int((pages - free) * size)
+    return (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * _pragma(db, "page_size")
+
+
+def _pragma(db: Connection, name: str) -> int:
+    return int(db.execute(f"PRAGMA {name}").fetchone()[0])

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from bridge.formats.firmware_image import kind_of
@@ -18,6 +19,8 @@ class Images:
         self.folder = state_dir / "images"
         for left_by_a_crash in self.folder.glob("run-*"):
             shutil.rmtree(left_by_a_crash, ignore_errors=True)
+        with suppress(OSError):  # an earlier release left it open to all
+            self.folder.chmod(0o700)
 
     def add(self, part: Upload) -> None:
         """Parts may come in any order, and more than once."""
@@ -25,8 +28,8 @@ class Images:
             raise UsageError("bad_field", "The part's `data` ends past the image's `size`.")
         path = self.folder / part.sha256
         try:
-            self.folder.mkdir(exist_ok=True)
-            path.touch()
+            self.folder.mkdir(0o700, exist_ok=True)
+            path.touch(0o600)
             with path.open("r+b") as file:
                 file.truncate(part.size)
                 file.seek(part.offset)

@@ -1,9 +1,11 @@
-"""A job's samples as one blob: MessagePack of the structs below, under zlib.
+"""A job's samples as blobs, in chunks: MessagePack of the structs below, under zlib.
 
 The store's schema version covers this format too.
 """
 
 import zlib
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -12,8 +14,11 @@ from numpy.typing import NDArray
 
 from bridge.model.result import Finding
 from bridge.model.samples import Pass, Samples, Snapshot
+from bridge.model.snapshots import since
 from firmware_protocol.layers import LayerDescription, Layout
 
+CHUNK_EVENTS = 50_000
+_SNAPSHOT_EVENTS = 20  # a snapshot itself takes as long to pack as so many layer events
 _WORD = np.dtype("<u4")
 
 
@@ -33,6 +38,25 @@ class _Samples(msgspec.Struct):
     descriptions: tuple[LayerDescription, ...]
     cold: bool
     findings: list[Finding]
+
+
+def chunks_of(samples: Samples, skipped: int = 0) -> Iterator[Samples]:
+    """The snapshots after the first `skipped`, in parts that are quick to pack and to store."""
+    passes: list[Pass] = []
+    room = CHUNK_EVENTS
+    for each in samples.passes:
+        current = None
+        for snapshot in since(each.snapshots, skipped):
+            if room <= 0:
+                yield replace(samples, passes=passes)
+                passes, current, room = [], None, CHUNK_EVENTS
+            if current is None:
+                passes.append(current := Pass(each.columns))
+            current.snapshots.append(snapshot)
+            room -= len(snapshot.layout) + _SNAPSHOT_EVENTS
+        skipped = max(skipped - len(each.snapshots), 0)
+    if passes:
+        yield replace(samples, passes=passes)
 
 
 def pack_samples(samples: Samples) -> bytes:
@@ -64,7 +88,11 @@ def _words(values: NDArray[Any]) -> bytes:
 
 
 def unpack_samples(blob: bytes) -> Samples:
-    packed = msgspec.msgpack.decode(zlib.decompress(blob), type=_Samples)
+    """Raises ValueError if it is damaged."""
+    try:
+        packed = msgspec.msgpack.decode(zlib.decompress(blob), type=_Samples)
+    except (zlib.error, msgspec.DecodeError) as error:
+        raise ValueError(error) from None
 
     def unpack(snapshot: _Snapshot, width: int) -> Snapshot:
         return Snapshot(

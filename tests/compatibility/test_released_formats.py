@@ -95,7 +95,8 @@ async def test_a_daemon_serves_the_stored_jobs(version, state_dir):
 
 async def test_the_stored_samples_give_the_saved_medians(version, state_dir):
     async with open_database(state_dir) as database:
-        (only,) = (await Store(database, 2**30).samples("kws", "profile")).passes
+        (chunk,) = [each async for each in Store(database, 2**30).sample_chunks("kws", "profile")]
+    (only,) = chunk.passes
     column = only.columns.index(CYCLES)
     assert_saved_medians(version, [each.values[:, column] for each in only.snapshots])
 

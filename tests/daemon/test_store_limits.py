@@ -2,15 +2,20 @@
 
 import hashlib
 import json
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from bridge.client import Client
+from bridge.conclude import Measurement
 from bridge.daemon import database, jobs, serve
-from bridge.daemon.eviction import require_room
+from bridge.daemon.store import Store
+from bridge.drivers.base import Observer
+from bridge.measure import measure_port
+from bridge.model.commands import Profile
 from bridge.model.errors import Unavailable
+from bridge.model.samples import Samples
+from bridge.model.status import JobStatus
 from bridge.mqtt.parts import Joiner, split
 from bridge.sim import Settings, simulated_board
 from tests.daemon.listener import listening
@@ -118,10 +123,29 @@ async def test_a_start_on_a_full_disk_reports_the_interrupted_job_later(tmp_path
             assert (await mqtt.outcome("cut"))["error"]["code"] == "interrupted"
 
 
-def test_old_ids_that_fill_the_cap_do_not_make_one_waiting_result_a_blockage(tmp_path):
-    with closing(database._open(tmp_path / "store")) as db:
-        db.execute("INSERT INTO results VALUES (1, zeroblob(4000), x'')")
-        require_room(db, 10_000)
-        db.execute("INSERT INTO results VALUES (2, zeroblob(4000), x'')")
-        with pytest.raises(Unavailable, match="not taken"):
-            require_room(db, 10_000)
+async def test_the_board_that_uses_most_loses_first_and_the_file_stays_bounded(tmp_path, caplog):
+    caplog.set_level("INFO")
+    async with simulated_board(tmp_path / "kws"):
+        job = Profile(id="baseline", iterations=1)
+        result = await measure_port(job, str(tmp_path / "kws"), 115_200, Observer())
+    measurement = Measurement(result, Samples(tick_hz=1, passes=[]))
+
+    async def add(board, job_id, asked=True):
+        status = JobStatus(id=job_id, command="profile", status="done", result="topic")
+        await store.accept(board, job, status, 0.0, asked=asked)
+        await store.finish(board, status, measurement)
+        for each in await store.unpublished():
+            await store.mark_published(each)
+
+    async with database.open_database(tmp_path) as opened:
+        await opened.transact(lambda db: db.execute("PRAGMA synchronous = OFF"))
+        store = Store(opened, 300_000)
+        await add("quiet", "baseline")
+        for number in range(1200):
+            await add(*(("console", f"t{number}", False) if number % 2 else ("ci", f"j{number}")))
+        assert await store.result("quiet", (await store.job("quiet", "baseline")).status)
+        assert not (await store.job("ci", "j1198")).status.evicted
+        assert (await store.job("ci", "j1100")).status.evicted
+        assert await store.job("ci", "j0") is None and await store.job("console", "t1101") is None
+    assert (tmp_path / database.FILE_NAME).stat().st_size <= 300_000
+    assert "oldest jobs of console" in caplog.text and "of quiet" not in caplog.text

@@ -1,0 +1,42 @@
+"""The verb `backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from bridge.cli import options
+from bridge.cli.output import plain, print_json, say
+from bridge.formats.files import check_writable
+from bridge.model.errors import UsageError
+
+
+def backup(
+    file: Annotated[Path, Argument(metavar="FILE", help="The copy to write.")],
+    config: Annotated[
+        Path | None, Option("--config", "-c", metavar="FILE", help="The bridge's config.")
+    ] = None,
+    name: Annotated[str | None, Option(metavar="BRIDGE", help="The bridge's name.")] = None,
+    state_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="By default, that of this machine's only bridge.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Copy a bridge's store, with all its jobs and results. The bridge can go on running."""
+    from bridge.daemon.database import FILE_NAME, back_up
+    from bridge.daemon.state_dirs import find_state_dir
+
+    folder = state_dir or find_state_dir(config, name)
+    target = file.resolve()
+    if target.parent == folder.resolve() and target.name.startswith(FILE_NAME):
+        raise UsageError("usage", f"{file} is a part of the store itself. Name another file.")
+    check_writable(target)
+    damaged = back_up(folder, target)
+    if as_json:
+        print_json({"file": str(file), "store": str(folder / FILE_NAME), "damaged": damaged})
+    else:
+        say(f"Copied {folder / FILE_NAME} to {file}: {target.stat().st_size:,} bytes.")
+    if damaged:
+        message = f"The store is damaged, so the copy lacks some rows of {', '.join(damaged)}."
+        say(plain(message, "red"), stderr=True)
+        raise Exit(1)
