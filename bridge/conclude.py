@@ -33,6 +33,7 @@ class Occasion(NamedTuple):
     board: str
     request: Command = Command()
     started: float | None = None  # Unix time; None for now
+    began: float | None = None  # the same moment by time.monotonic, which never steps
 
 
 def conclude(
@@ -72,7 +73,7 @@ def conclude(
             settings=identity.settings,
         ),
         started=timestamp(started),
-        duration_ms=max(round(1000 * (time.time() - started)), 0),
+        duration_ms=round(1000 * (time.monotonic() - (occasion.began or time.monotonic()))),
         warmup=samples.warmup,
         mask_interrupts=getattr(request, "mask_interrupts", False),
         event_count=samples.event_count,

@@ -20,7 +20,7 @@ from bridge.drivers.connect import WITH_AGENT, Firmware, connect
 from bridge.formats.annotations import Annotations
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.commands import Measure, Start, Tensors, Yielding
-from bridge.model.errors import JobError
+from bridge.model.errors import BridgeError, JobError
 from bridge.model.parsing import new_id
 from bridge.model.result import LogLevel, LogLine, Result
 from bridge.model.samples import Samples, Snapshot
@@ -31,6 +31,8 @@ _DIRECT_PATIENCE_S = 8.0
 _RESULT_LOG_LINES = 100
 # More threads would only fight for the interpreter, each with a job's arrays in memory.
 _ANALYST = ThreadPoolExecutor(1, "analysis")
+_LARGE_ANALYST = ThreadPoolExecutor(1, "large-analysis")  # so that no small job waits for seconds
+_LARGE_EVENTS = 30_000
 
 
 class Measured(NamedTuple):
@@ -84,17 +86,24 @@ async def measure(
     job: Yielding, board: Measured, driver: Driver, observer: Observer
 ) -> Measurement:
     job = replace(job, id=job.id or new_id())
-    occasion = Occasion(job.name, "on_demand", board.name, job, time.time())
+    occasion = Occasion(job.name, "on_demand", board.name, job, time.time(), time.monotonic())
     recorder = _Recorder(observer, job.id)
     samples = await _collect(job, board, driver, recorder)
     if samples.telemetry_left_out:
         message = f"{samples.telemetry_left_out} more reports and log lines are not in the result."
         recorder.log("warning", message)
     observer.stage("post_processing")
-    result, samples = await asyncio.get_running_loop().run_in_executor(
-        _ANALYST, conclude, samples, board.identity, board.known, occasion
-    )
+    result, samples = await conclude_apart(samples, board.identity, board.known, occasion)
     return Measurement(replace(result, log=[*result.log, *recorder.kept]), samples)
+
+
+async def conclude_apart(
+    samples: Samples, identity: Identity, known: Annotations, occasion: Occasion
+) -> Measurement:
+    """`conclude`, off the event loop."""
+    loop = asyncio.get_running_loop()
+    analyst = _LARGE_ANALYST if samples.event_count > _LARGE_EVENTS else _ANALYST
+    return await loop.run_in_executor(analyst, conclude, samples, identity, known, occasion)
 
 
 async def _collect(job: Yielding, board: Measured, driver: Driver, observer: Observer) -> Samples:
@@ -131,15 +140,31 @@ async def measure_port(
 
         firmware = dataclasses.replace(firmware, reset=firmware.reset or ask)
     firmware = dataclasses.replace(firmware, on_log=observer.log)
+    job, name = replace(job, id=job.id or new_id()), name or PurePath(port).name
+    occasion = Occasion(job.name, "on_demand", name, job, time.time(), time.monotonic())
+    try:
+        return await _measure_in_time(job, port, baud, observer, firmware, name)
+    except BridgeError as error:
+        if (live := observer.remote.recording) and live.source and live.event_count:
+            live.cut_short = error.problem
+            kept = await conclude_apart(live, live.source, firmware.annotations, occasion)
+            error.result = kept.result
+        raise
+
+
+async def _measure_in_time(
+    job: Yielding, port: str, baud: int, observer: Observer, firmware: Firmware, name: str
+) -> Result:
     on_line = partial(observer.log, "info")
     try:
-        async with (
-            asyncio.timeout(job.timeout_s),
-            connect(port, baud, LinkErrors(), on_line, firmware) as driver,
-        ):
-            identity = await driver.identify(_DIRECT_PATIENCE_S)
-            board = Measured(name or PurePath(port).name, identity, (), firmware.annotations)
-            return (await measure(job, board, driver, observer)).result
+        with observer.remote.ending_within(job.time_limit_s, job.timeout_s):
+            async with (
+                asyncio.timeout(job.time_limit_s),
+                connect(port, baud, LinkErrors(), on_line, firmware) as driver,
+            ):
+                identity = await driver.identify(_DIRECT_PATIENCE_S)
+                board = Measured(name, identity, (), firmware.annotations)
+                return (await measure(job, board, driver, observer)).result
     except TimeoutError:
         raise JobError(
             "timeout", f"The job did not end within {job.timeout_s:g} s. Give it a longer timeout."

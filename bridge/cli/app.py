@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from bridge import __version__
 from bridge.cli import (
     agent,
+    backup,
     bench,
     catalogue,
     check,
@@ -30,10 +30,9 @@ from bridge.cli import (
     tensors,
     watch,
 )
-from bridge.cli.output import plain, print_json, say
-from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
-
-FAILED, WRONG_USAGE, UNAVAILABLE, INTERRUPTED = 1, 2, 3, 130
+from bridge.cli.exits import INTERRUPTED, WRONG_USAGE, exit_status, say_error
+from bridge.cli.output import print_json, say
+from bridge.model.errors import BridgeError, Problem
 
 app = typer.Typer(
     help="Per-layer profiling of neural networks on Ambiq Apollo boards, over MQTT.",
@@ -56,7 +55,7 @@ _add("Measure", emulator.measure, jobs.configure, jobs.profile, jobs.characteriz
 _add("See inside", live.start, live.stop, live.clear, tensors.tensors, compare.compare)
 _add("Share", sharing.acquire, sharing.release, sharing.flash)
 _add("Look", bench.boards, bench.runs, watch.watch, results.show, results.fetch, catalogue.events)
-_add("Recover", check.doctor, control.reset, control.detach, control.forget)
+_add("Recover", check.doctor, control.reset, control.detach, control.forget, backup.backup)
 _add("Firmware", check.check)
 app.add_typer(agent.app, name="agent", rich_help_panel="Firmware")
 app.command("import", rich_help_panel="Look")(importing.import_file)
@@ -85,7 +84,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status: int = app(arguments, prog_name="pmu-bridge", standalone_mode=False) or 0
     except BridgeError as error:
-        problem, status = error.problem, _exit_status(error)
+        problem, status = error.problem, exit_status(error)
     except typer.TyperException as error:
         message = f"{error.format_message().rstrip('.')}. See --help.".replace("?. ", "? ")
         problem, status = Problem("usage", message), WRONG_USAGE
@@ -93,14 +92,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if status != INTERRUPTED:
             return status
         problem = Problem("stopped", "Stopped before the end.")
-    say(Text.assemble(("error: ", "bold red"), plain(problem.message)), stderr=True)
+    say_error(problem)
     # Looked up here because the arguments may be the very thing that could not be parsed.
     if "--json" in arguments:
         print_json({"error": problem})
     return status
-
-
-def _exit_status(error: BridgeError) -> int:
-    if isinstance(error, UsageError):
-        return WRONG_USAGE
-    return UNAVAILABLE if isinstance(error, Unavailable) else FAILED

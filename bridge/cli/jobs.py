@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from rich.text import Text
 from typer import Argument
@@ -25,6 +26,9 @@ from bridge.model.commands import (
 from bridge.model.errors import UsageError
 from bridge.model.parsing import build_command
 from bridge.model.result import Result
+
+if TYPE_CHECKING:
+    from bridge.drivers.base import Remote
 
 
 class Direct(NamedTuple):
@@ -205,7 +209,9 @@ def run_for_result(
     broker: str | None,
     prefix: str,
     direct: Direct,
+    around: Callable[[Awaitable[Result], "Remote"], Coroutine[Any, Any, Result]] | None = None,
 ) -> Result:
+    """`around` awaits a job that runs on a port."""
     import asyncio
 
     from bridge.cli.progress import job_bar
@@ -222,7 +228,8 @@ def run_for_result(
 
             model, symbols = read_annotations(direct.model, direct.symbols)
             firmware = Firmware(protocol=direct.protocol, model=model, symbols=symbols)
-            return asyncio.run(measure_port(job, port, direct.baud, bar, firmware))
+            measuring = measure_port(job, port, direct.baud, bar, firmware)
+            return asyncio.run(around(measuring, bar.remote) if around else measuring)
         if board is not None and port is None:
             return options.with_client(
                 broker, prefix, lambda client: client.board(board).measure(job, bar.status)

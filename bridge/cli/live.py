@@ -1,15 +1,26 @@
 """The verbs of live recording: `start`, `stop` and `clear`."""
 
-from typing import Annotated
+import os
+import signal
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from msgspec.structs import replace
+from typer import Exit, Option
 
 from bridge.cli import options
+from bridge.cli.exits import INTERRUPTED, exit_status, say_error
 from bridge.cli.jobs import Direct, job_fields, run_for_result
 from bridge.cli.output import print_json, say
 from bridge.cli.results import present, say_replay
 from bridge.model.commands import DEFAULT_TIMEOUT_S, Start
-from bridge.model.parsing import build_command
+from bridge.model.errors import BridgeError, Problem
+from bridge.model.parsing import build_command, new_id
+from bridge.model.result import Result
+
+if TYPE_CHECKING:
+    from bridge.drivers.base import Remote
 
 
 def start(
@@ -47,7 +58,7 @@ def start(
     )
     if count or duration or board is None or port or output or model or symbols:
         direct = Direct(port, baud, "agent", model, symbols)
-        present(run_for_result(job, output, board, broker, prefix, direct), output, as_json)
+        _record(job, board, direct, output, as_json, broker, prefix)
         return
     status = options.with_client(broker, prefix, lambda client: client.board(board).submit(job))
     if as_json:
@@ -58,6 +69,57 @@ def start(
         say(f"Recording {status.id}. `watch {board}` shows it, and `stop {board}` ends it.")
     if status.replayed:
         say_replay(status.id, None, as_json)
+
+
+def _record(
+    job: Start,
+    board: str | None,
+    direct: Direct,
+    output: Path | None,
+    as_json: bool,
+    broker: str | None,
+    prefix: str,
+) -> None:
+    """Whatever ends the recording, what it has is shown and saved."""
+    job, status = replace(job, id=job.id or new_id()), 0
+    try:
+        result = run_for_result(job, output, board, broker, prefix, direct, _ending_at_signal)
+    except BridgeError as error:
+        if error.result is None:
+            raise
+        say_error(error.problem)
+        result, status = error.result, exit_status(error)
+    except KeyboardInterrupt as interrupt:
+        name = board or os.environ.get("PMU_BRIDGE_BOARD")
+        if direct.port or not name:
+            raise
+        try:  # the client has cancelled the job
+            result = options.with_client(
+                broker, prefix, lambda c: c.board(name).fetch(job.id or "")
+            )
+        except BridgeError:
+            raise interrupt from None
+    present(result, output, as_json)
+    why = result.recording and result.recording.cut_short
+    if why and why.code == "cancelled" and (job.count or job.duration_s):
+        raise SystemExit(INTERRUPTED)  # `Exit` would add an error to the result's JSON
+    raise Exit(status)
+
+
+async def _ending_at_signal(measuring: Awaitable[Result], remote: "Remote") -> Result:
+    def end(number: int, _: object) -> None:
+        if remote.recording is None or remote.stopped:
+            raise KeyboardInterrupt
+        cause = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
+        remote.end_early(Problem("cancelled", f"It was ended by {cause}."))
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    previous = {number: signal.signal(number, end) for number in numbers}
+    try:
+        return await measuring
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def stop(

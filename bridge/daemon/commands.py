@@ -17,6 +17,7 @@ from bridge.daemon.failures import problem_of
 from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.replay import Replayer
+from bridge.daemon.schema import Damaged
 from bridge.daemon.store import Store
 from bridge.model.commands import (
     Acquire,
@@ -143,6 +144,8 @@ class Commands:
         reply = replace(reply, status="accepted")
         if earlier := await self._store.job(board.name, reply.id):
             _require_kept(earlier.status)
+            if earlier.job is None:
+                raise Damaged(f"record of {reply.id}")
             if earlier.job != job:
                 raise UsageError(
                     "id_conflict",
@@ -150,7 +153,7 @@ class Commands:
                     "or `fetch` to get that job's outcome.",
                 )
             if queue.ticket(reply.id) is None:
-                reply = replace(reply, replayed=True, age_s=time.time() - earlier.accepted)
+                reply = replace(reply, replayed=True, age_s=abs(time.time() - earlier.accepted))
             self._repeat(queue, reply.id, reply)
             return
         await self._check(board, job)
@@ -201,9 +204,11 @@ class Commands:
         ended = await self._require_job(queue.board.name, command.job) if command.job else None
         if isinstance(command, Stop) and ended and ended.command == Start.name:
             return ended.id
-        raise UsageError(
-            "not_recording", f"The board {queue.board.name} is not recording. `start` begins that."
-        )
+        name, advice = queue.board.name, "`start` begins that."
+        for last in await self._store.statuses(name, group=None, before=None, limit=1):
+            if last.command == Start.name and last.result:
+                advice = f"Its last recording has ended, and `fetch {name} {last.id}` gives it."
+        raise UsageError("not_recording", f"The board {name} is not recording. {advice}")
 
     def _repeat(self, queue: JobQueue, job_id: str, reply: Reply, *, events: bool = False) -> None:
         """Replies, then says again how the job stands."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Coroutine
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NoReturn
@@ -10,11 +11,14 @@ from msgspec.structs import replace
 
 from bridge.conclude import Measurement
 from bridge.daemon.board import Board
+from bridge.daemon.failures import problem_of
 from bridge.daemon.publisher import Publisher
-from bridge.daemon.store import Store, StoredJob, latest_of
+from bridge.daemon.recordings import RecordingSaver, recover
+from bridge.daemon.store import NOTHING_SAVED, Saved, Store, StoredJob, latest_of
 from bridge.daemon.ticket import Ticket
+from bridge.formats.annotations import Annotations
 from bridge.model import limits
-from bridge.model.commands import Acquire, Job, Profile
+from bridge.model.commands import Acquire, Job, Profile, Start
 from bridge.model.errors import JobError, Problem, Unavailable, UsageError
 from bridge.model.status import JobStatus, timestamp
 
@@ -51,7 +55,8 @@ class JobQueue:
         if holder := await self._store.holder(board.name):
             # Its owner could not renew it while we were away.
             left_s = datetime.fromisoformat(holder.until).timestamp() - time.time()
-            board.hold.grant(holder.owner, holder.ttl_s, max(left_s, min(holder.ttl_s, _RENEWAL_S)))
+            # Whatever the clock has done meanwhile, no more than a whole lease is left.
+            board.hold.grant(holder.owner, holder.ttl_s, min(max(left_s, _RENEWAL_S), holder.ttl_s))
         for stored in await self._store.unfinished(board.name):
             ticket = self._enqueue(stored)
             if ticket.job.owner not in (None, board.hold.owner) and not isinstance(
@@ -91,7 +96,7 @@ class JobQueue:
         status = JobStatus(
             id=result.id, command=job.name, status="running", accepted=timestamp(now)
         )
-        await self._store.accept(self.board.name, job, status, now)
+        await self._store.accept(self.board.name, job, status, now, asked=False)
         await self.succeed(Ticket(job, status, 0), measurement)
 
     def announce(self, ticket: Ticket) -> None:
@@ -148,6 +153,7 @@ class JobQueue:
     def take(self, ticket: Ticket) -> None:
         """From now on it counts as running."""
         ticket.status = replace(ticket.status, status="running")
+        ticket.deadline += ticket.job.time_limit_s - ticket.job.timeout_s
         self.announce(ticket)
         self._show()
 
@@ -155,14 +161,15 @@ class JobQueue:
         """Must precede any work, so that a restart never runs the job again."""
         await self._store.start(self.board.name, ticket.status)
 
+    def save_recording(self, ticket: Ticket, known: Annotations) -> Coroutine[Any, Any, NoReturn]:
+        ticket.saver = RecordingSaver(self._store, self.board.name, ticket.id, ticket.remote, known)
+        return ticket.saver.run()
+
     async def succeed(self, ticket: Ticket, product: Measurement | Fields) -> None:
         """The product is a measurement, or fields of the outcome."""
         done = replace(ticket.status, status="done")
         if isinstance(product, Measurement):
-            topic = self.board.topics.result(ticket.id)
-            await self._end(
-                ticket, replace(done, result=topic, valid=product.result.valid), product
-            )
+            await self._end(ticket, done, product, ticket.saver.saved if ticket.saver else Saved())
         else:
             await self._end(ticket, replace(done, **product))
 
@@ -170,7 +177,20 @@ class JobQueue:
         cancelled = problem == CANCELLED
         self.board.log("info" if cancelled else "error", problem.message, ticket.id)
         outcome = replace(ticket.status, status="cancelled" if cancelled else "failed")
-        await self._end(ticket, replace(outcome, error=problem))
+        await self._end(ticket, replace(outcome, error=problem), *await self._kept(ticket, problem))
+
+    async def _kept(self, ticket: Ticket, problem: Problem) -> tuple[Measurement | None, Saved]:
+        """What a recording had measured when it was cut short."""
+        try:
+            if ticket.saver:
+                return await ticket.saver.cut_short(ticket.job, problem), ticket.saver.saved
+            if isinstance(ticket.job, Start) and ticket.status.status == "running":
+                return await recover(self._store, self.board.name, ticket.job, problem)
+        except Exception as error:
+            self.board.log(
+                "error", f"The recording is lost. {problem_of(error).message}", ticket.id
+            )
+        return None, Saved()
 
     async def expire(self) -> NoReturn:
         """Fails the waiting jobs that are withdrawn or out of time, or whose board stays away."""
@@ -200,21 +220,31 @@ class JobQueue:
 
     def _enqueue(self, stored: StoredJob) -> Ticket:
         assert stored.job, "only finished jobs are evicted"
-        remaining = stored.accepted + stored.job.timeout_s - time.time()
+        remaining = stored.job.timeout_s - max(time.time() - stored.accepted, 0)
         ticket = Ticket(stored.job, stored.status, time.monotonic() + remaining)
         self._tickets[ticket.id] = ticket
         self._show()
         return ticket
 
     async def _end(
-        self, ticket: Ticket, outcome: JobStatus, measurement: Measurement | None = None
+        self,
+        ticket: Ticket,
+        outcome: JobStatus,
+        measurement: Measurement | None = None,
+        saved: Saved = NOTHING_SAVED,
     ) -> None:
         """Nothing is published that is not stored, so on a full disk this waits for room."""
         ticket.ending = True
         outcome = replace(outcome, stage=None, progress=None, finished=timestamp(time.time()))
+        if measurement:
+            topic = self.board.topics.result(ticket.id)
+            outcome = replace(outcome, result=topic, valid=measurement.result.valid)
+            measurement = measurement._replace(
+                result=replace(measurement.result, destinations=[topic])
+            )
         complained = False
         while True:
-            storing = asyncio.create_task(self._commit(ticket, outcome, measurement))
+            storing = asyncio.create_task(self._commit(ticket, outcome, measurement, saved))
             try:
                 problem = await asyncio.shield(storing)
             finally:
@@ -227,11 +257,11 @@ class JobQueue:
             await asyncio.sleep(STORE_RETRY_S)
 
     async def _commit(
-        self, ticket: Ticket, outcome: JobStatus, measurement: Measurement | None
+        self, ticket: Ticket, outcome: JobStatus, measurement: Measurement | None, saved: Saved
     ) -> Problem | None:
         board = self.board
         try:
-            await self._store.finish(board.name, outcome, measurement)
+            await self._store.finish(board.name, outcome, measurement, saved)
         except Unavailable as error:
             # A disk too full for a result may still take the few bytes that say so.
             failed = replace(

@@ -1,43 +1,58 @@
 """Publishes finished jobs again, apart from command handling since their events can take long."""
 
-import asyncio
+from collections import deque
 from typing import NoReturn
 
-from msgspec import json
+from msgspec import Struct, json
 
 from bridge.daemon.board import Board
+from bridge.daemon.crew import Crew
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.reporter import EventStream
 from bridge.daemon.store import Store
 from bridge.model.errors import Unavailable
-from bridge.model.result import Result
+from bridge.model.result import ResultBoard
 
-WAITING_REPLAYS = 1000
+WAITING_REPLAYS = 1000  # for each board
+
+
+class _Source(Struct):
+    """All that is needed of a result, which can be megabytes."""
+
+    board: ResultBoard
 
 
 class Replayer:
     def __init__(self, store: Store, publisher: Publisher) -> None:
         self._store = store
         self._publisher = publisher
-        self._requests: asyncio.Queue[tuple[Board, str, bool]] = asyncio.Queue(WAITING_REPLAYS)
+        self._crew = Crew()
+        # By board, so that none waits for another's events.
+        self._requests: dict[str, deque[tuple[Board, str, bool]]] = {}
 
     def request(self, board: Board, job_id: str, *, events: bool) -> None:
-        if self._requests.full():
+        if len(self._requests.get(board.name, ())) >= WAITING_REPLAYS:
             raise Unavailable(
                 "busy", f"{WAITING_REPLAYS} jobs are waiting to be published again. Try later."
             )
-        self._requests.put_nowait((board, job_id, events))
+        if board.name not in self._requests:
+            requests = self._requests[board.name] = deque()
+            self._crew.start(object(), self._work_off(board.name, requests))
+        self._requests[board.name].append((board, job_id, events))
 
     async def run(self) -> NoReturn:
-        while True:
-            board, job_id, events = await self._requests.get()
-            try:
-                if events:
-                    await self._send_events(board, job_id)
-                await self._send_outcome(board, job_id)
-            except Unavailable as error:
-                board.log("error", error.message, job_id)
+        await self._crew.watch()
+
+    async def _work_off(self, name: str, requests: deque[tuple[Board, str, bool]]) -> None:
+        while requests:
+            board, job_id, events = requests.popleft()
+            for send in (self._send_events,) * events + (self._send_outcome,):
+                try:
+                    await send(board, job_id)
+                except Unavailable as error:
+                    board.log("error", error.message, job_id)
             self._publisher.outbox_changed()
+        del self._requests[name]
 
     async def _send_outcome(self, board: Board, job_id: str) -> None:
         try:
@@ -48,15 +63,11 @@ class Replayer:
                 self._publisher.repeat_once(board.name, stored.status)
 
     async def _send_events(self, board: Board, job_id: str) -> None:
-        result = await self._store.result(board.name, job_id)
-        samples = await self._store.samples(board.name, job_id)
-        if result is None or samples is None:
+        stored = await self._store.job(board.name, job_id)
+        result = stored and await self._store.result(board.name, stored.status)
+        if not result:
             return
-        source = json.decode(result, type=Result).board
+        source = json.decode(result, type=_Source).board
         stream = EventStream(board, self._publisher, job_id, source)
-        for each in samples.passes:
-            for snapshot in each.snapshots:
-                await self._publisher.wait_for_room()
-                stream.add(each.columns, snapshot, samples.tick_hz)
-                await asyncio.sleep(0)
-        stream.flush()
+        async for chunk in self._store.sample_chunks(board.name, job_id):
+            await stream.repeat(chunk)

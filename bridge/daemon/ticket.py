@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from bridge.daemon.recordings import RecordingSaver
 from bridge.drivers.base import Remote
 from bridge.model.commands import Acquire, Flash, Job
 from bridge.model.errors import JobError, Problem
@@ -19,6 +20,7 @@ class Ticket:
     deadline: float  # by time.monotonic, as is `queued_at`
     queued_at: float = field(default_factory=time.monotonic)
     remote: Remote = field(default_factory=Remote)
+    saver: RecordingSaver | None = None  # set once a recording runs
     withdrawn: Problem | None = None  # why it must end early
     ending: bool = False  # its outcome is decided, and being stored
     _withdrawal: asyncio.Event = field(default_factory=asyncio.Event)
@@ -39,9 +41,10 @@ class Ticket:
 
     @property
     def timeout(self) -> Problem:
+        limit_s = self.job.time_limit_s if self.saver else self.job.timeout_s
         return Problem(
             "timeout",
-            f"The job was still {self.status.status} {self.job.timeout_s:g} s after it was "
+            f"The job was still {self.status.status} {limit_s:g} s after it was "
             "accepted. Give it a longer `timeout_s`.",
         )
 

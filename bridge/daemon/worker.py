@@ -1,13 +1,10 @@
 """Runs one board's jobs, one at a time, on whichever line leads to its chip."""
 
-import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
-
-from msgspec.structs import replace
 
 from bridge.analysis.abilities import check_job
 from bridge.analysis.selection import select_events
@@ -22,12 +19,10 @@ from bridge.daemon.ticket import Ticket
 from bridge.daemon.unasked import publish_printouts
 from bridge.drivers.base import Driver
 from bridge.measure import Measured, measure
-from bridge.model.commands import Acquire, Configure, Flash, Yielding
+from bridge.model.commands import Acquire, Configure, Flash, Start, Yielding
 from bridge.model.errors import BridgeError, Problem
 from bridge.model.status import Holder, timestamp
 from bridge.race import race
-
-_LAST_MOMENT_S = 15.0
 
 
 class Worker:
@@ -103,16 +98,12 @@ class Worker:
         await self._queue.require_own_image(ticket)
         stream = EventStream(board, self._publisher, ticket.id, identity)
         reporter = Reporter(self._queue, ticket, stream)
-        # A recording that runs out of time ends with what it has, rather than failing.
-        margin_s = min(_LAST_MOMENT_S, job.timeout_s / 4)
-        last_moment = asyncio.get_running_loop().call_later(
-            ticket.deadline - time.monotonic() - margin_s, setattr, ticket.remote, "stopped", True
-        )
+        measured = Measured(board.name, identity, board.selection, line.known)
+        measuring = measure(job, measured, driver, reporter)
         try:
-            measured = Measured(board.name, identity, board.selection, line.known)
-            result, samples = await measure(job, measured, driver, reporter)
+            if not isinstance(job, Start):
+                return await measuring
+            with ticket.remote.ending_within(ticket.deadline - time.monotonic(), job.timeout_s):
+                return await race(measuring, self._queue.save_recording(ticket, line.known))
         finally:
-            last_moment.cancel()
             stream.flush()
-        destinations = [board.topics.result(ticket.id)]
-        return Measurement(replace(result, destinations=destinations), samples)

@@ -1,12 +1,16 @@
 """What every driver offers, whatever the firmware speaks."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn, Protocol
 
+from bridge.drivers.rations import GetStanding
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.commands import Measure
+from bridge.model.errors import Problem
 from bridge.model.result import LogLevel
 from bridge.model.samples import Samples, Snapshot
 from bridge.model.status import Progress, Stage
@@ -17,6 +21,7 @@ if TYPE_CHECKING:
 
 # A healthy board can be silent for a minute.
 SILENCE_S = 75.0
+_LAST_MOMENT_S = 15.0
 
 LineHandler = Callable[[str], None]
 
@@ -27,6 +32,24 @@ class Remote:
 
     stopped: bool = False
     clear: Callable[[], None] = lambda: None  # the recording sets it
+    recording: Samples | None = None  # what it has so far, which outlasts a failure
+    clears: int = 0  # how often that was emptied
+
+    def end_early(self, why: Problem) -> None:
+        if self.recording and not self.stopped:
+            self.recording.cut_short = why
+        self.stopped = True
+
+    @contextmanager
+    def ending_within(self, left_s: float, timeout_s: float) -> Iterator[None]:
+        """A recording that runs out of time ends with what it has, rather than failing."""
+        why = Problem("timeout", f"It reached its time limit of {timeout_s:g} s.")
+        delay_s = left_s - min(_LAST_MOMENT_S, timeout_s / 4)
+        timer = asyncio.get_running_loop().call_later(delay_s, self.end_early, why)
+        try:
+            yield
+        finally:
+            timer.cancel()
 
 
 class Observer:
@@ -56,6 +79,8 @@ class Stock:
     # comes back; writes are lost meanwhile.
     reboot: Callable[[], Awaitable[None]] | None
     model: "Model | None"
+    standing: GetStanding | None = None  # None: there are no other boards
+    on_warning: LineHandler = lambda _: None
 
 
 class Driver(Protocol):

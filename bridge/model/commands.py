@@ -24,6 +24,10 @@ class Command(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
     metadata: dict[str, Any] = {}
     timeout_s: Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)] = DEFAULT_TIMEOUT_S
 
+    @property
+    def time_limit_s(self) -> float:
+        return self.timeout_s
+
 
 class Job(Command, kw_only=True, frozen=True):
     """A command that waits its turn on the board and has exactly one outcome."""
@@ -68,6 +72,17 @@ class Start(Yielding, kw_only=True, frozen=True):
     count: Annotated[int, Meta(ge=1, le=limits.RECORDED_INFERENCES)] | None = None
     duration_s: Annotated[float, Meta(gt=0, le=limits.TIMEOUT_S)] | None = None
     mask_interrupts: bool = False
+
+    def __post_init__(self) -> None:
+        if self.timeout_s != DEFAULT_TIMEOUT_S and (self.duration_s or 0) >= self.timeout_s:
+            raise ValueError(
+                "`duration_s` does not fit in `timeout_s`. Raise or omit that"
+            )
+
+    @property
+    def time_limit_s(self) -> float:
+        """A duration that was asked for comes on top, so that waiting in the queue cuts none."""
+        return self.timeout_s + (self.duration_s or 0)
 
 
 class Tensors(Yielding, kw_only=True, frozen=True):

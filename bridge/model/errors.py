@@ -2,8 +2,12 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import msgspec
+
+if TYPE_CHECKING:
+    from bridge.model.result import Result
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -14,6 +18,8 @@ class Problem(msgspec.Struct, frozen=True):
 
 
 class BridgeError(Exception):
+    result: "Result | None" = None  # what a recording had measured when this cut it short
+
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
         self.code = code

@@ -62,6 +62,8 @@ def convert(fields: dict[str, Any], kind: type[S], *, noun: str, within: str = "
     except msgspec.ValidationError as error:
         if missing := re.fullmatch(r"Object missing required field `(.*)`", str(error)):
             message = f"The {noun} `{within}{missing[1]}` is required."
+        elif " - at `$." not in str(error):  # fields that do not go together
+            message = f"{error}."
         else:
             reason, _, path = str(error).rpartition(" - at `$.")
             message = f"The {noun} `{within}{path.rstrip('`')}` is wrong. {reason[:200]}."

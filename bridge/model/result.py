@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from bridge.model.errors import Problem
 from bridge.model.telemetry import Setting, Telemetry
 
 SCHEMA = 1
@@ -111,6 +112,7 @@ class Recording(msgspec.Struct, kw_only=True, frozen=True):
     dropped: int  # ran meanwhile, and did not fit through the link
     latency_us: dict[str, Number] | None = None
     slowest: Slowest | None = None
+    cut_short: Problem | None = None  # why it ended before it was stopped or complete
 
 
 TENSOR_TYPES = frozenset(

@@ -36,9 +36,11 @@ class BridgeState(msgspec.Struct, kw_only=True, frozen=True):
     online: bool
     version: str
     start_id: str
+    instance: str | None = None  # the same at each start on one machine and state directory
     outbox: Outbox = Outbox()
     boards: list[str] = []  # so that a client knows whose state to wait for
     dropped: int = 0  # live messages lost since this start
+    error: Problem | None = None  # why it runs no job
 
 
 class Holder(msgspec.Struct, frozen=True):

@@ -109,7 +109,7 @@ async def test_clear_forgets_and_stop_ends(rig):
     assert_true_to(result.recording, list(sim.own_inferences)[forgotten:heard])
 
 
-async def test_time_ends_a_recording_with_a_result_and_cancel_without(rig):
+async def test_time_ends_a_recording_with_a_result_and_cancel_frees_the_board(rig):
     async with rig() as (board, sim, topics):
         for limit in ({"duration_s": 0.15}, {"timeout_s": 0.6}):
             before = len(sim.own_inferences)

@@ -1,6 +1,6 @@
 // A board's stored jobs.
 
-const hasResult = (job) => job.status === "done" && job.valid != null && !job.evicted;
+const hasResult = (job) => job.valid != null && !job.evicted;
 
 function historyList(board, jobs, shown, following) {
   const results = jobs.filter(hasResult);

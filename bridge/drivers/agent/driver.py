@@ -116,15 +116,14 @@ class AgentDriver:
                     f"{len(plan.events)} events, not {len(events)}. Give fewer `events`.",
                 )
             samples.passes = [new_pass(plan, boot.identity)]
-            recorder = Recorder(
-                self.session, boot.runner, job, samples.passes[0], boot.tick_hz, observer
-            )
-            observer.remote.clear = recorder.clear
+            samples.source, samples.dropped, samples.warmup = boot.identity, 0, 0
+            recorder = Recorder(self.session, boot.runner, job, samples, observer)
+            observer.remote.clear, observer.remote.recording = recorder.clear, samples
             try:
                 await recorder.record(plan)
             finally:
                 observer.remote.clear = lambda: None
-            samples.dropped, samples.warmup = recorder.dropped, 0
+            samples.dropped = recorder.dropped
         return samples
 
     async def capture(

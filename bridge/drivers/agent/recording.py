@@ -12,16 +12,24 @@ from bridge.drivers.agent.session import Heard, Session, unresponsive
 from bridge.drivers.base import SILENCE_S, Observer
 from bridge.model import limits
 from bridge.model.commands import Start
-from bridge.model.samples import Pass
+from bridge.model.errors import Problem
+from bridge.model.samples import Samples
 from bridge.model.status import Progress
 from firmware_protocol import messages
 from firmware_protocol.messages import RunFlag, RunState
 from firmware_protocol.packing import Held
+from firmware_protocol.series import Series
 
 _RUN_LENGTH = 2**16 - 1  # so that a board whose host has died stops in the end
 _RENEW_AFTER = 30_000
 _ASK_AFTER_S = 2.0  # of silence: only a request shows that the board was reset
 _LOOK_UP_S = 0.05
+_LONGEST_SERIES = 64
+_FULL = Problem(
+    "too_many_events",
+    f"It reached the limit of {limits.RECORDED_INFERENCES:,} inferences or "
+    f"{limits.LAYER_EVENTS_PER_JOB:,} layer events. Make several shorter recordings.",
+)
 
 
 class Recorder:
@@ -30,8 +38,7 @@ class Recorder:
         session: Session,
         runner: Runner,
         job: Start,
-        into: Pass,
-        tick_hz: int,
+        samples: Samples,
         observer: Observer,
     ) -> None:
         self._session = session
@@ -39,8 +46,8 @@ class Recorder:
         self._job = job
         self._end = asyncio.get_running_loop().time() + (job.duration_s or math.inf)
         self._runs: deque[int] = deque(maxlen=2)  # a replaced run's frames may still be on the line
-        self._pass = into
-        self._tick_hz = tick_hz
+        self._samples = samples
+        (self._pass,) = samples.passes
         self._observer = observer
         self._layer_events = 0
         # The board numbers every inference, dropped or not. We cover those after `_before`.
@@ -53,7 +60,8 @@ class Recorder:
 
     def clear(self) -> None:
         self._pass.snapshots.clear()
-        self._layer_events = 0
+        self._layer_events = self._samples.dropped = 0
+        self._observer.remote.clears += 1
         if self._before is not None:
             self._before = self._last
 
@@ -68,9 +76,12 @@ class Recorder:
                 self._before = self._last = status.inferences
                 self._observer.stage("collection")
             self._check(status)
-            await self._follow(order["run"])
+            await self._follow(order["run"], len(plan.events))
+        self._observer.remote.stopped = True  # nothing can cut it short now
         status = await ask(messages.STOP, messages.STATUS, SILENCE_S, self._hear)
         self._check(status)
+        if self._has_enough() and len(self._pass.snapshots) != self._job.count:
+            self._samples.cut_short = _FULL
         if self._before is not None and not self._has_enough():
             # The stop discards a snapshot that has had no chance to leave. That is not a drop.
             self._last = max(self._last, status.inferences - (status.held >= status.inferences))
@@ -83,7 +94,7 @@ class Recorder:
         late = asyncio.get_running_loop().time() >= self._end
         return self._has_enough() or self._observer.remote.stopped or late
 
-    async def _follow(self, run: int) -> None:
+    async def _follow(self, run: int, counters: int) -> None:
         """Returns when the recording is over, or needs a fresh start."""
         session = self._session
         now = asyncio.get_running_loop().time
@@ -98,7 +109,10 @@ class Recorder:
                     session.send(messages.GET_STATUS)
                     asked_at = now()
                 continue
-            message, fields, heard_at = heard.message, heard.fields, now()
+            heard_at = now()
+            if (heard := self._hear_series(heard, counters)) is None:
+                continue
+            message, fields = heard.message, heard.fields
             self._hear(heard)
             if message not in (messages.PIECE, messages.STATUS) or fields.run != run:
                 continue
@@ -108,12 +122,26 @@ class Recorder:
             if message is messages.STATUS and fields.state != RunState.RUNNING:
                 return
 
+    def _hear_series(self, heard: Heard | None, counters: int) -> Heard | None:
+        """Unpacks waiting pieces together, which is much faster. Gives back any other message."""
+        series, arrivals = Series(self._runner.assembler, counters), list[float]()
+        try:
+            while heard and heard.message is messages.PIECE and heard.fields.run in self._runs:
+                if not series.add(heard.fields):
+                    break
+                arrivals.append(heard.at)
+                heard = self._session.receive_waiting() if len(arrivals) < _LONGEST_SERIES else None
+        finally:
+            for held, at in zip(series.finish(), arrivals, strict=True):
+                self._keep(held, asyncio.get_running_loop().time() - at)
+        return heard
+
     def _hear(self, heard: Heard) -> None:
         if heard.message is messages.STATUS:
             self._check(heard.fields)
         elif heard.message is messages.PIECE and heard.fields.run in self._runs:
             held = self._runner.assembler.add(heard.fields)
-            if held and self._before is not None and held.inference > self._before:
+            if held:
                 self._keep(held, asyncio.get_running_loop().time() - heard.at)
 
     def _check(self, status: Any) -> None:
@@ -121,9 +149,10 @@ class Recorder:
             raise InferenceFailed(status)
 
     def _keep(self, held: Held, age_s: float) -> None:
-        if self._has_enough():
+        if self._before is None or held.inference <= self._before or self._has_enough():
             return
         self._last = held.inference
         self._layer_events += len(held.layout)
-        file_snapshot(self._pass, self._tick_hz, self._observer, held, age_s)
+        file_snapshot(self._pass, self._samples.tick_hz, self._observer, held, age_s)
+        self._samples.dropped = self.dropped
         self._observer.progress(Progress(len(self._pass.snapshots), self._job.count, self.dropped))

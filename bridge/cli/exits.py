@@ -1,0 +1,18 @@
+"""How a verb ends: its exit status, and the line that says why."""
+
+from rich.text import Text
+
+from bridge.cli.output import plain, say
+from bridge.model.errors import BridgeError, Problem, Unavailable, UsageError
+
+FAILED, WRONG_USAGE, UNAVAILABLE, INTERRUPTED = 1, 2, 3, 130
+
+
+def exit_status(error: BridgeError) -> int:
+    if isinstance(error, UsageError):
+        return WRONG_USAGE
+    return UNAVAILABLE if isinstance(error, Unavailable) else FAILED
+
+
+def say_error(problem: Problem) -> None:
+    say(Text.assemble(("error: ", "bold red"), plain(problem.message)), stderr=True)
