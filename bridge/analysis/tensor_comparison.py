@@ -17,6 +17,7 @@ INPUT = "input"
 QUANTIZED_SNR_DB = 20.0  # rounding to 8 bits piles up over the layers
 FLOAT_SNR_DB = 50.0  # float16 passes, and so does another order of summing
 _FLOAT32_ROUNDING_DB = 120.0
+_CHUNK = 2**18  # values compared at a time, since each takes some 40 bytes meanwhile
 
 Array = NDArray[Any]
 
@@ -35,8 +36,9 @@ class Tensor:
     def is_integer(self) -> bool:
         return self.values.dtype.kind != "f"
 
-    def real(self) -> Array:
-        values = self.values.astype(np.float64)
+    def real(self, some: Array) -> Array:
+        """What some of its values stand for."""
+        values = some.astype(np.float64)
         return values if self.scale is None else (values - self.zero_point) * self.scale
 
 
@@ -227,27 +229,34 @@ def _difference(expected: Tensor, actual: Tensor, tolerance: Tolerance) -> Diffe
     # Integers with no scale of their own, as in a plain reference, are on the other side's.
     grids = {(each.scale, each.zero_point) for each in (expected, actual) if each.scale}
     same_grid = expected.is_integer and actual.is_integer and len(grids) <= 1
+    scale, zero_point = next(iter(grids), (1.0, 0))
+    wanted, got = expected.values.ravel(), actual.values.ravel()
+    differing, worst, error = 0, 0, -1.0
+    signal_power = error_power = np.float64(0)
     with np.errstate(all="ignore"):
-        if same_grid:
-            a, b = expected.values.ravel(), actual.values.ravel()
-            differs = a != b
-            scale, zero_point = next(iter(grids), (1.0, 0))
-            signal = (a.astype(np.float64) - zero_point) * scale
-            # Integers past 2**53 can differ by less than a float shows.
-            errors = np.maximum(np.abs(a.astype(np.float64) - b), differs) * scale
-        else:
-            signal, b = expected.real().ravel(), actual.real().ravel()
-            differs = (signal != b) & ~(np.isnan(signal) & np.isnan(b))
-            errors = np.where(differs, np.abs(signal - b), 0)
-            errors[np.isnan(errors)] = np.inf
-        signal = signal[np.isfinite(signal)]
-        snr_db = float(10 * np.log10(np.dot(signal, signal) / np.dot(errors, errors)))
+        for at in range(0, wanted.size, _CHUNK):
+            a, b = wanted[at : at + _CHUNK], got[at : at + _CHUNK]
+            if same_grid:
+                differs = a != b
+                signal = (a.astype(np.float64) - zero_point) * scale
+                # Integers past 2**53 can differ by less than a float shows.
+                errors = np.maximum(np.abs(a.astype(np.float64) - b), differs) * scale
+            else:
+                signal, b = expected.real(a), actual.real(b)
+                differs = (signal != b) & ~(np.isnan(signal) & np.isnan(b))
+                errors = np.where(differs, np.abs(signal - b), 0)
+                errors[np.isnan(errors)] = np.inf
+            signal = signal[np.isfinite(signal)]
+            signal_power += np.dot(signal, signal)
+            error_power += np.dot(errors, errors)
+            differing += int(differs.sum())
+            if not at or errors.max() > error:
+                worst, error = at + int(errors.argmax()), float(errors.max())
+        snr_db = float(10 * np.log10(signal_power / error_power))
 
-    labels |= {"elements": differs.size, "differing": int(differs.sum())}
-    if not differs.any():
+    labels |= {"elements": wanted.size, "differing": differing}
+    if not differing:
         return Difference(**labels, verdict="equal", max_error=0.0, max_error_steps=step and 0)
-    worst = int(errors.argmax())
-    error = float(errors[worst])
     steps = round(error / step, 3) if step else None
     reason = _why_diverges(error, steps, snr_db, same_grid, tolerance)
     return Difference(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from bridge.formats.files import read_limited
+from bridge.formats.files import read_json_bytes
 from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.samples import Samples
@@ -15,6 +15,8 @@ from firmware_protocol.layers import Operation
 
 if TYPE_CHECKING:
     from bridge.formats.tflite_model import Model
+
+_MOST_SYMBOLS = 500_000
 
 
 class Annotations(NamedTuple):
@@ -46,7 +48,9 @@ def _read_symbols(path: Path) -> dict[Operation, str]:
         )
 
     try:
-        text = read_limited(path, limits.IMPORT_BYTES).decode("utf-8-sig")
+        text = read_json_bytes(path, limits.IMPORT_BYTES).decode("utf-8-sig")
+        if text.count(",") > _MOST_SYMBOLS:
+            raise bad(f"it has more than {_MOST_SYMBOLS:,} entries, the limit")
         names = msgspec.json.decode(text, type=dict[str, str])
     except (msgspec.DecodeError, UnicodeError) as error:
         raise bad(error) from None

@@ -9,6 +9,10 @@ from typing import BinaryIO
 
 from bridge.model.errors import UsageError
 
+# Three times what a sweep of 4096 layers has. Each takes up to 30 times its size in memory.
+_JSON_CONTAINERS = 1_000_000
+_JSON_VALUES = 12_000_000
+
 
 def read_limited(path: Path, limit: int) -> bytes:
     try:
@@ -18,6 +22,22 @@ def read_limited(path: Path, limit: int) -> bytes:
         raise UsageError("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
     if len(content) > limit:
         raise UsageError("too_large", f"{path} is larger than {limit:,} bytes, the limit.")
+    return content
+
+
+def check_json_size(content: bytes, source: object) -> None:
+    containers = content.count(b"[") + content.count(b"{")
+    if containers > _JSON_CONTAINERS or content.count(b",") > _JSON_VALUES:
+        raise UsageError(
+            "too_large",
+            f"{source} is past the limit of {_JSON_CONTAINERS:,} lists and objects and "
+            f"{_JSON_VALUES:,} values in JSON.",
+        )
+
+
+def read_json_bytes(path: Path, limit: int) -> bytes:
+    content = read_limited(path, limit)
+    check_json_size(content, path)
     return content
 
 

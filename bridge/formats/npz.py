@@ -1,6 +1,7 @@
 """NumPy's files: a capture as .npz, a reference to compare it with, and a model's input."""
 
 import io
+import math
 import tokenize
 import zipfile
 import zlib
@@ -12,7 +13,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from bridge.analysis.tensor_comparison import INPUT, Array, from_capture, key_of
-from bridge.formats.files import read_limited, write_atomically
+from bridge.formats.archives import open_zip
+from bridge.formats.files import check_json_size, read_limited, write_atomically
 from bridge.formats.result_json import decode_result
 from bridge.model import limits
 from bridge.model.errors import UsageError
@@ -22,6 +24,9 @@ METADATA = "pmu_bridge"
 INPUT_BYTES = 1_500_000  # as base64, it must fit in a command
 NPZ_BYTES = 8 * limits.TENSOR_BYTES  # the largest int8 capture's reference, in float64
 NPZ_ARRAYS = 20_000
+NPZ_VALUES = limits.TENSOR_BYTES + INPUT_BYTES  # as many as the largest capture has
+_TEXT_BYTES = 32 * 1024 * 1024  # of METADATA, at four to a character
+_HEADER_BYTES = 16 * 1024
 
 _DAMAGED = (
     *(ValueError, EOFError, MemoryError, OverflowError, RuntimeError, SyntaxError),
@@ -49,11 +54,12 @@ def load_npz(path: str | Path) -> Result | dict[str, Array]:
         _check_numbers(array, f"{key[:64]!r} in {path}")
     if metadata is None:
         return arrays
-    result = decode_result(str(metadata).encode(), f"The {METADATA!r} entry of {path}")
-    kept = [
-        _filled(each, arrays[key]) for each in result.tensors if (key := key_of(each)) in arrays
-    ]
-    return replace(result, tensors=kept)
+    source, document = f"The {METADATA!r} entry of {path}", str(metadata).encode(errors="replace")
+    check_json_size(document, source)
+    result = decode_result(document, source)
+    kept = [(each, arrays[key]) for each in result.tensors if (key := key_of(each)) in arrays]
+    _check_values(sum(array.size for _, array in kept), path)  # many entries can name one array
+    return replace(result, tensors=[_filled(*each) for each in kept])
 
 
 def load_capture(path: str | Path) -> Result:
@@ -85,20 +91,15 @@ def read_input(path: Path) -> Array | bytes:
 
 
 def _filled(tensor: CapturedTensor, array: Array) -> CapturedTensor:
-    data = array.astype(array.dtype.newbyteorder("<")).tobytes()
+    data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
     return replace(tensor, type=array.dtype.name, shape=list(array.shape), data=data)
 
 
 def _read_arrays(path: Path) -> dict[str, Array]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with open_zip(path, str(path), NPZ_ARRAYS, NPZ_BYTES) as archive:
             members = archive.infolist()
-            if len(members) > NPZ_ARRAYS or sum(each.file_size for each in members) > NPZ_BYTES:
-                raise UsageError(
-                    "too_large",
-                    f"{path} is past the limit of {NPZ_ARRAYS:,} arrays and {NPZ_BYTES:,} bytes "
-                    "unpacked. Keep fewer layers in it.",
-                )
+            _check_values(sum(_values_in(archive, each, path) for each in members), path)
             arrays = {}
             for member in members:
                 with archive.open(member) as file:
@@ -110,6 +111,31 @@ def _read_arrays(path: Path) -> dict[str, Array]:
         raise UsageError("unreadable_file", f"Cannot read {path}: {reason}.") from None
     except _DAMAGED as error:
         raise _unreadable(path, error, "numpy.savez") from None
+
+
+def _values_in(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> int:
+    """By its header, before any memory is taken for it. Text counts for none."""
+    with archive.open(member) as file:
+        start = io.BytesIO(file.read(_HEADER_BYTES))
+    npy = np.lib.format
+    is_first = npy.read_magic(start) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(start)
+    values = math.prod(shape)
+    if not dtype.hasobject and not 0 <= values * dtype.itemsize <= member.file_size:
+        raise ValueError(f"{member.filename[:64]!r} is shorter than its header says")
+    if dtype.name in TENSOR_TYPES or values > 1:
+        return values
+    if member.file_size > _TEXT_BYTES:
+        raise UsageError("too_large", f"{path} has text of over {_TEXT_BYTES:,} bytes, the limit.")
+    return 0
+
+
+def _check_values(count: int, path: str | Path) -> None:
+    if count > NPZ_VALUES:
+        raise UsageError(
+            "too_large",
+            f"{path} has {count:,} values, and the limit is {NPZ_VALUES:,}. Keep fewer layers.",
+        )
 
 
 def _check_numbers(array: Array, source: str) -> None:

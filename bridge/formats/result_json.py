@@ -5,9 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from bridge.formats.files import write_atomically
+from bridge.formats.files import read_json_bytes, write_atomically
 from bridge.model.errors import UsageError
 from bridge.model.result import SCHEMA, Result
+
+RESULT_BYTES = 256 * 1024 * 1024  # twice a sweep of 4096 layers in which every count varies
 
 
 class _Versioned(msgspec.Struct):
@@ -19,11 +21,7 @@ def save_result(result: Result, path: str | Path) -> None:
 
 
 def load_result(path: str | Path) -> Result:
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise UsageError("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
-    return decode_result(content, str(path))
+    return decode_result(read_json_bytes(Path(path), RESULT_BYTES), str(path))
 
 
 def decode_result(content: bytes, source: str) -> Result:

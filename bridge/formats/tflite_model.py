@@ -16,6 +16,10 @@ from firmware_protocol.layers import LayerDescription, Operation
 MODEL_BYTES = 64 * 1024 * 1024
 
 _MOST_DIMENSIONS = 16
+_MOST_TABLES = 200_000  # tensors, operators and buffers
+_TABLE_BYTES = 8  # the least that one takes in a file, unless it is shared
+_REUSE = 2  # a converter may share a name or a shape, but not most of the file
+_SPARE_BYTES = 64 * 1024
 _TYPES = {code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()}
 _BITS = {
     **{f"{kind}{bits}": bits for kind in ("int", "uint", "float") for bits in (4, 8, 16, 32, 64)},
@@ -126,6 +130,8 @@ def parse(content: bytes, source: str) -> Model:
         raise _bad(source, "is not a TensorFlow Lite model. Give the converter's .tflite file.")
     try:
         model = _model(content)
+    except _TooLarge as error:
+        raise UsageError("too_large", f"{source} {error}, the limit. Convert it again.") from None
     except (struct.error, ValueError, TypeError, LookupError, AttributeError):
         raise _bad(source, "is cut short or damaged. Copy or convert it again.") from None
     if not model.subgraphs or not model.main.operators:
@@ -137,17 +143,33 @@ def _bad(source: str, problem: str) -> UsageError:
     return UsageError("bad_model", f"{source} {problem}")
 
 
-class _WholeSlices(bytes):
-    """Flatbuffers reads strings by slicing, which would hide that one is cut short."""
+class _TooLarge(Exception):
+    pass
+
+
+class _Content(bytes):
+    """Counts what is read, because any number of offsets can lead to one table or string."""
+
+    tables = size = 0
+
+    def charge(self, *, tables: int = 0, size: int = 0) -> None:
+        self.tables += tables
+        self.size += size + tables * _TABLE_BYTES
+        if self.size > _REUSE * len(self) + _SPARE_BYTES:
+            raise _TooLarge(f"reuses its tables to more than {_REUSE} times its size")
+        if self.tables > _MOST_TABLES:
+            raise _TooLarge(f"has more than {_MOST_TABLES:,} tensors, operators and buffers")
 
     def __getitem__(self, span: Any) -> Any:
+        """Flatbuffers reads strings by slicing, which would hide that one is cut short."""
         if span.stop >= len(self):  # a zero follows each string
             raise IndexError(span)
+        self.charge(size=span.stop - span.start)
         return super().__getitem__(span)
 
 
 def _model(content: bytes) -> Model:
-    root = tflite.Model.GetRootAs(_WholeSlices(content))
+    root = tflite.Model.GetRootAs(_Content(content))
     buffers = _tables(root, "Buffers")
     appended = [each.Offset() + each.Size() for each in buffers if each.Offset() > 1]
     if max(appended, default=0) > len(content):
@@ -165,12 +187,19 @@ def _model(content: bytes) -> Model:
 
 
 def _tables(table: Any, field: str) -> list[Any]:
-    return [getattr(table, field)(n) for n in range(getattr(table, f"{field}Length")())]
+    count = getattr(table, f"{field}Length")()
+    if 4 * count > len(table._tab.Bytes):
+        raise ValueError("a list past the end")
+    table._tab.Bytes.charge(tables=count)
+    return [getattr(table, field)(n) for n in range(count)]
 
 
 def _vector(table: Any, field: str) -> tuple[Any, ...]:
-    absent = getattr(table, f"{field}IsNone")()
-    return () if absent else tuple(getattr(table, f"{field}AsNumpy")().tolist())
+    if getattr(table, f"{field}IsNone")():
+        return ()
+    values = getattr(table, f"{field}AsNumpy")()
+    table._tab.Bytes.charge(size=values.nbytes)
+    return tuple(values.tolist())
 
 
 def _text(raw: bytes | None) -> str:

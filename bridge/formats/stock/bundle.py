@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bridge.formats.files import read_limited
+from bridge.formats.files import read_json_bytes
 from bridge.formats.stock.console.hpx_samples import trusted_clock
 from bridge.formats.stock.miscounts import without_cleared
 from bridge.formats.stock.table import role_of
@@ -116,7 +116,7 @@ def read_json(path: Path) -> Any:
     if not path.exists():
         return None
     try:
-        return msgspec.json.decode(read_limited(path, limits.IMPORT_BYTES).decode("utf-8-sig"))
+        return msgspec.json.decode(read_json_bytes(path, limits.IMPORT_BYTES).decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError("bad_table", f"{path} is not valid JSON: {error}.") from None
 

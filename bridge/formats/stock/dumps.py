@@ -14,6 +14,7 @@ from bridge.model.result import Finding
 from bridge.model.samples import Samples
 from firmware_protocol import mirrors
 from firmware_protocol.catalogue import CACHE_EVENTS, SETS, short_name
+from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 _MEASURED = 4  # on an M55 the other four words are stack garbage
 _PERF_TITLES = ("cycles", "cpi", "exc", "sleep", "lsu", "fold")
@@ -66,10 +67,14 @@ def _sidecar(sidecar: Any, core: mirrors.Core, events: Sequence[str] | None) -> 
 def _records(content: bytes, events: Sequence[str] | None) -> list[Samples]:
     records = np.frombuffer(content, mirrors.dtype_of(mirrors.EVENT_STATS["m4"]))
     count = int(np.flatnonzero(records["tag"]).max(initial=-1)) + 1
-    records = records[:count]
+    records = records[: min(count, MAX_LAYER_EVENTS + 1)]
     tags = [mirrors.tag_text(tag) for tag in records["tag"]]
     if not tags or not all(re.fullmatch(r"[A-Za-z][\w:.-]{0,18}", tag) for tag in tags):
         return []
+    if count > MAX_LAYER_EVENTS:
+        raise UsageError(
+            "bad_table", f"It has {count} layers, and the limit is {MAX_LAYER_EVENTS}."
+        )
     counters, perf = _words(records["cache_delta"]), _words(records["perf_delta"])
     # An M4 with no debugger has no cycles either, but its accesses are lookups plus line hits.
     adds_up = (abs(counters[:, 4] - counters[:, 5] - counters[:, 7].astype(np.int64)) < 99).all()

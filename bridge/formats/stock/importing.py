@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from bridge.formats.files import read_limited
+from bridge.formats.files import check_json_size, read_limited
 from bridge.formats.stock import bundle, sheets
 from bridge.formats.stock.console import read_log
 from bridge.formats.stock.dumps import read_dump
@@ -53,7 +53,10 @@ def _read(content: bytes, events: Sequence[str] | None) -> list[Samples]:
     if b"\0" in content and (dump := read_dump(content, events)):
         return dump
     text = content.decode("utf-8-sig", errors="replace")
-    if rows := bundle.json_rows(text):
+    is_object = re.match(r"\s*\{\s*\"", text) is not None
+    if is_object:
+        check_json_size(content, "It")
+    if is_object and (rows := bundle.json_rows(text)):
         tables = sheets.read_rows(rows)
     else:
         tables = [] if _LOG.search(text) else sheets.read_text(text)

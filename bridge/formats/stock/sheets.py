@@ -1,12 +1,9 @@
 """Finds the per-layer tables in a CSV file, a Markdown page or a workbook."""
 
 import csv
-import io
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
 
 from bridge.formats.stock.console import read_log
 from bridge.formats.stock.console.lines import ESCAPE
@@ -24,19 +21,17 @@ from bridge.formats.stock.table import (
     read_table,
     stock_identity,
 )
+from bridge.formats.stock.workbook import read_sheets
 from bridge.formats.sweep_csv import NOTE
-from bridge.model import limits
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
 from bridge.model.samples import CYCLES, ELAPSED, TICKS, Samples
-from firmware_protocol.messages import MAX_LAYER_EVENTS
 
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]+")
 _KEY_TITLE = re.compile(r"""(?i)(?:tag|op|event|layer|id)[ \xa0"'*`_]{0,9}(?:[,;\t|\r\n]|$)""")
 _LONGEST_LINE = 16 * 1024
-_WIDEST_SHEET = 500
-_COMPUTED_SHEETS = ("derived", "pivots")  # AutoDeploy's formulas, which repeat the data
+_MOST_BLANKS = 500_000  # cells that the rows of a file lack, each of which takes memory
 
 
 def read_text(text: str) -> list[Samples]:
@@ -66,30 +61,11 @@ def read_text(text: str) -> list[Samples]:
 
 
 def read_workbook(content: bytes) -> list[Samples]:
-    import openpyxl
-
-    try:
-        unpacked = sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        if unpacked > limits.IMPORT_BYTES:
-            raise UsageError("too_large", f"It unpacks to more than {limits.IMPORT_BYTES:,} bytes.")
-        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        sheets = [
-            [
-                ["" if cell is None else str(cell).strip() for cell in row]
-                if any(cell is not None for cell in row)
-                else []
-                for row in islice(
-                    sheet.iter_rows(max_col=_WIDEST_SHEET, values_only=True), 16 * MAX_LAYER_EVENTS
-                )
-            ]
-            for sheet in book.worksheets
-            if sheet.title.lower() not in _COMPUTED_SHEETS
-        ]
-    except UsageError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise UsageError("bad_table", f"It is not an .xlsx workbook, or is cut: {error}.") from None
-    tables = [samples for rows in sheets for samples in read_rows(rows)]
+    sheets = read_sheets(content)
+    tables: list[Samples] = []
+    for rows in sheets:
+        tables += read_rows(rows)
+        check_table_count(len(tables))
     mark_origin(tables, "\n".join(cell for rows in sheets for row in rows for cell in row if cell))
     return tables
 
@@ -103,12 +79,20 @@ def _split(line: str, separator: str) -> list[str]:
 
 def read_rows(rows: Iterable[list[str]]) -> list[Samples]:
     tables: list[Table] = []
+    blanks = 0
     for row in rows:
         if not next(filter(None, row), "0")[0].isdigit() and is_header(row):
             tables.append(Table(row))
             check_table_count(len(tables))
         elif tables:
-            tables[-1].take(row)
+            table, kept = tables[-1], len(tables[-1].rows)
+            table.take(row)
+            if len(table.rows) > kept:
+                filled = len(row) - row.count("")
+                blanks += max(len(table.header) - len(row), len(table.measured) - filled, 0)
+            if blanks > _MOST_BLANKS:
+                message = f"Its rows lack more than {_MOST_BLANKS:,} cells, the limit."
+                raise UsageError("too_large", f"{message} Remove the empty columns.")
     # A header that is repeated on each printed page does not start a new table.
     merged: list[Table] = []
     for table in tables:

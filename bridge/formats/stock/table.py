@@ -63,7 +63,7 @@ def is_numeric(role: str | None) -> bool:
 
 
 def is_header(cells: Sequence[Cell]) -> bool:
-    roles = {role_of(cell) for cell in cells if isinstance(cell, str)}
+    roles = {role_of(cell) for cell in set(cells) if isinstance(cell, str)}
     return {INDEX, TAG} <= roles or (
         {INDEX, TAG} & roles != set() and any(map(_is_measured, roles))
     )

@@ -2,31 +2,41 @@
 
 import re
 
-from bridge.formats.stock.console.recogniser import Found, Recogniser
-from bridge.formats.stock.table import SIMULATED, check_table_count
+from bridge.formats.stock.console.recogniser import MAY_BEGIN, Found, Recogniser
+from bridge.formats.stock.table import check_table_count
+from bridge.model.errors import UsageError
 from bridge.model.samples import Samples
 
 _LINE = re.compile(r"([^\r\n]+)([\r\n]?)")
-_MAY_BEGIN = re.compile(
-    rf'HPX_|LogCsv|layers:|"Event"|Unique\sTag|took|ms\)\.|cycles\)\.|{SIMULATED}'
-)
+_HPX_START = re.compile(r"--- HPX_START ---\s")
+_ANNOUNCED = re.compile(r"LogCsv \d+ events \(|Number of layers: \d+, RV: ")
+_TFLM_HEADER = re.compile(r'"Event","Tag","Ticks"\s')
+_MOST_MISSING_ROWS = 20_000  # one line can announce 4096, and each takes its place in a result
 
 
 def read_log(text: str) -> list[Samples]:
     """Every table in a saved log, in order. One that is cut or garbled has an error finding."""
+    # Most tables can be counted by their first lines, long before they are all read.
+    for first_line in (_HPX_START,) if "HPX_" in text else (_ANNOUNCED, _TFLM_HEADER):
+        check_table_count(sum(1 for _ in first_line.finditer(text)))
     recogniser = Recogniser()
     tables: list[Found] = []
-    at = 0
+    at = rows = 0
     while True:
         if recogniser.table is None:  # most of a long log is not tables
-            if not (hint := _MAY_BEGIN.search(text, at)):
+            if not (hint := MAY_BEGIN.search(text, at)):
                 break
             at = max(at, *(text.rfind(end, at, hint.start()) for end in "\r\n"))
         if not (line := _LINE.search(text, at)):
             break
         at = line.end()
         heard = recogniser.feed(line[1], ended=bool(line[2]))
-        tables += (each for each in heard if isinstance(each, Found))
-        check_table_count(len(tables))
+        for table in (each for each in heard if isinstance(each, Found)):
+            tables.append(table)
+            check_table_count(len(tables))
+            rows += sum(one.seen for each in table.samples.passes[:1] for one in each.snapshots)
+            if rows - recogniser.taken > _MOST_MISSING_ROWS:
+                message = f"Its tables lack more than {_MOST_MISSING_ROWS:,} rows, the limit."
+                raise UsageError("too_large", f"{message} Split it, or capture it again.")
     tables += recogniser.end()
     return [table.samples for table in [each for each in tables if not each.minor] or tables]

@@ -7,7 +7,14 @@ import numpy as np
 
 from bridge.formats.stock.console.hpx_samples import Iteration, Preset, number_in, session_samples
 from bridge.formats.stock.console.lines import has_junk
-from bridge.formats.stock.console.printout import Printout, counts, listed, quoted, titles
+from bridge.formats.stock.console.printout import (
+    PROBLEMS_SHOWN,
+    Printout,
+    counts,
+    listed,
+    quoted,
+    titles,
+)
 from bridge.formats.stock.table import role_of
 from bridge.model import limits
 from bridge.model.samples import Samples
@@ -190,7 +197,11 @@ class Session(Printout):
         longest = max((len(preset.numbers) for preset in self._presets), default=0)
         expected = min(number_in(self._keys, "iterations") or longest or 1, limits.ITERATIONS + 1)
         for preset in self._presets:
-            if missing := sorted(set(range(expected)) - set(preset.numbers)):
+            if len(self._problems) >= PROBLEMS_SHOWN:  # it is only counted, so need not be listed
+                self._more_problems += len(preset.numbers) != expected or (
+                    set(preset.numbers) != set(range(expected))
+                )
+            elif missing := sorted(set(range(expected)) - set(preset.numbers)):
                 self.complain(
                     f"Only {expected - len(missing)} of {expected} iterations{_of(preset)} "
                     f"arrived; missing: {listed(missing)}."

@@ -1,11 +1,9 @@
 """A console's bytes as lines, and a line without what a terminal added to it."""
 
 import re
-from collections.abc import Iterator
 
 from firmware_protocol.framing import MAX_LINE
 
-_LINE_END = re.compile(rb"[\r\n]")
 ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([A-Z])")
 _TIME = r"\d\d?:\d\d:\d\d(?:[.,:]\d+)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
 _DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T_]|(?:[A-Z][a-z]{2} +){1,2}\d\d? )"
@@ -25,15 +23,23 @@ class LineSplitter:
 
     def __init__(self) -> None:
         self._kept = b""
+        self._headless = False  # the start of the current line was skipped
 
-    def feed(self, data: bytes) -> Iterator[str]:
+    def feed(self, data: bytes) -> list[str]:
         """A line past the limit comes out one character longer than it."""
-        *ends, rest = _LINE_END.split(data)
-        for end in ends:
-            self._keep(end)
-            if self._kept:
-                yield self.take_rest()
-        self._keep(rest)
+        *ends, rest = data.replace(b"\r", b"\n").split(b"\n")
+        if ends:
+            ends[0] = b"" if self._headless else self._kept + ends[0]
+            self._kept, self._headless = b"", False
+        if not self._headless:
+            self._keep(rest)
+        return [end[: MAX_LINE + 1].decode(errors="replace") for end in ends if end]
+
+    def skip(self, data: bytes) -> int:
+        """Drops these bytes, and every line that they are a part of. Gives how many lines."""
+        data = (self._kept + data).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        counted, self._kept, self._headless = self._headless, b"", not data.endswith(b"\n")
+        return data.count(b"\n") + self._headless - counted
 
     def take_rest(self) -> str:
         line, self._kept = self._kept, b""

@@ -10,7 +10,7 @@ from bridge.model.samples import Samples
 from bridge.model.status import Progress
 
 _COUNTS = re.compile(r" *-?[0-9]{1,10} *(?:, *-?[0-9]{1,10} *)*")
-_PROBLEMS_SHOWN = 4
+PROBLEMS_SHOWN = 4
 _NUMBERS_SHOWN = 6
 _ADVICE = "Capture it again; a UART or RTT loses less than SWO."
 
@@ -37,7 +37,7 @@ class Printout(ABC):
         """Call once. `cut` is why more may have been coming. None: it was no table after all."""
 
     def complain(self, problem: str) -> None:
-        if len(self._problems) < _PROBLEMS_SHOWN:
+        if len(self._problems) < PROBLEMS_SHOWN:
             self._problems.append(problem)
         else:
             self._more_problems += 1

@@ -1,5 +1,6 @@
 """Sorts a console's lines into tables and the rest."""
 
+import re
 from typing import NamedTuple
 
 from bridge.formats.stock.console import hpx, profiler_lines
@@ -11,6 +12,11 @@ from bridge.formats.stock.console.took_lines import TookDump
 from bridge.formats.stock.table import SIMULATED, mark_simulated
 from bridge.model.samples import Samples
 from firmware_protocol.framing import MAX_LINE
+
+# Outside a table, a line with none of these is only text.
+MAY_BEGIN = re.compile(
+    rf'HPX_|LogCsv|layers:|"Event"|Unique\sTag|took|ms\)\.|cycles\)\.|{SIMULATED}'
+)
 
 
 class Found(NamedTuple):
@@ -32,6 +38,7 @@ class Recogniser:
         self._prefix = Prefix()
         self._number = 0  # of `table`
         self._earlier: tuple[TookDump, int] | None = None  # `table` may be the rest of this one
+        self._gap: str | None = None  # why lines are missing, if no table has begun since
 
     def feed(self, text: str, ended: bool = True) -> list[Found | str]:
         """Tables that this line ends, and the line itself if it belongs in the log."""
@@ -54,6 +61,9 @@ class Recogniser:
                 self._earlier = self.table, self._number
             else:
                 heard += self.end()
+            if self._gap and isinstance(opened, TookDump):  # it has no first line to tell by
+                opened.complain(self._gap)
+            self._gap = None
             self.begun += 1
             self.table, self._number = opened, self.begun
         if self.table and self.table.take(line, ended):
@@ -71,6 +81,13 @@ class Recogniser:
         found = self._settle()
         table, self.table = self.table, None
         return found + self._found(table, self._number, cut) if table else found
+
+    def skip(self, why: str) -> list[Found]:
+        """Lines are missing here. No table that may have had some of them passes as whole."""
+        self._gap = why
+        if self.table:
+            self.table.complain(why)
+        return self.end()
 
     def _without_prefix(self, line: str) -> str:
         in_session = isinstance(self.table, hpx.Session)
