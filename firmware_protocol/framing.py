@@ -20,6 +20,8 @@ _MAX_ESCAPED = 2 * MAX_FRAME
 
 # The usual case, which needs none of the decoder's state.
 _WHOLE_FRAME = re.compile(b"\xc0?([\x80-\xbf][^\xc0]{0,%d})\xc0" % (_MAX_ESCAPED - 1))
+# So is a flood of printf: whole lines of plain ASCII.
+_PLAIN_LINES = re.compile(rb"(?:[\t\r -~]{0,%d}+\n)++" % MAX_LINE)
 _LINE_END = re.compile(b"[\n\xc0]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]")
 
@@ -64,6 +66,11 @@ class Decoder:
             if not self._size and (whole := _WHOLE_FRAME.match(data, at)):
                 received.append(_frame(whole[1]))
                 at = whole.end()
+                continue
+            if not self._size and (plain := _PLAIN_LINES.match(data, at)):
+                lines = map(str.rstrip, plain[0].decode().split("\n"))
+                received += map(Text, filter(None, lines))
+                at = plain.end()
                 continue
             if not self._size:
                 self._in_frame = BOARD_TYPES.start <= data[at] < HOST_TYPES.stop

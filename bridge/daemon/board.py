@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from bridge.analysis.selection import default_events
 from bridge.daemon.hold import Hold
 from bridge.daemon.line import Line
 from bridge.daemon.publisher import Publisher
+from bridge.drivers.rations import LOG_LINES, Ration, Standing, Tally
 from bridge.formats.annotations import Annotations
 from bridge.model.board import Identity, LinkErrors
 from bridge.model.errors import Problem
@@ -20,7 +22,10 @@ from bridge.model.status import PAUSES, BoardState, Latest, timestamp
 from bridge.model.telemetry import Telemetry
 from bridge.mqtt.topics import BoardTopics
 
-_WAITING_PRINTOUTS = 32
+_WAITING_PRINTOUTS = 1000
+_WAITING_VALUES = 500_000  # in those tables, unless there are no more than
+_FEW_PRINTOUTS = 32
+_LINE_CHARACTERS = 500  # a longer line counts as several
 _OFFLINE_LEVELS: dict[str, LogLevel] = {"port_closed": "verbose", **dict.fromkeys(PAUSES, "info")}
 _LEVELS = {"verbose": logging.DEBUG, "warning": logging.WARNING, "error": logging.ERROR}
 _RETURN_S = 2.0  # how long a port may take to open after a loan
@@ -34,6 +39,10 @@ class Printout(NamedTuple):
 
     samples: Samples
     known: Annotations
+
+    @property
+    def values(self) -> int:
+        return sum(one.values.size for each in self.samples.passes for one in each.snapshots)
 
 
 class Board:
@@ -50,7 +59,7 @@ class Board:
         self.running: str | None = None
         self.queue: list[str] = []
         self.latest: Latest | None = None
-        self.printouts: asyncio.Queue[Printout] = asyncio.Queue(_WAITING_PRINTOUTS)
+        self.others_have_jobs: Callable[[], bool] = lambda: False
         self.labels: dict[str, str] = {}
         self.hold = Hold(self.changed)
         self.probe = asyncio.Lock()  # a reset must not cut a flash short
@@ -62,6 +71,16 @@ class Board:
         self._publisher = publisher
         self._start_id = start_id
         self._change = asyncio.Event()
+        self._printouts: asyncio.Queue[Printout] = asyncio.Queue(_WAITING_PRINTOUTS)
+        self._waiting_values = 0
+        self._log_lines = Ration(LOG_LINES, self.standing)
+        self._unlogged = Tally(self._say_unlogged)
+        self._lost_tables = Tally(self._say_lost_tables)
+        self._why_table_lost = ""
+
+    def standing(self) -> Standing:
+        """How far what it sends unasked must make way."""
+        return "busy" if self.running else "crowded" if self.others_have_jobs() else "idle"
 
     @property
     def usable_line(self) -> Line | None:
@@ -165,8 +184,16 @@ class Board:
         subject = f"{self.name}, job {job}" if job else self.name
         log.log(_LEVELS.get(level, logging.INFO), "%s: %s", subject, message)
 
-    def printed(self, text: str, level: LogLevel = "info") -> None:
-        """A line from the application's printf, or its log call."""
+    def printed(self, text: str) -> None:
+        """A line from the application's printf."""
+        if self._log_lines.take(1 + len(text) // _LINE_CHARACTERS):
+            self.logged("info", text)
+        else:
+            self.link.unlogged_lines += 1
+            self._unlogged.add()
+
+    def logged(self, level: LogLevel, text: str) -> None:
+        """The application's log call, which the driver rations."""
         now = timestamp(time.time())
         line = LogLine(time=now, level=level, message=text, job=self.running, source="board")
         self._publisher.send(self.topics.log, line, bulk=True)
@@ -175,10 +202,36 @@ class Board:
         self._publisher.keep(self.topics.telemetry, replace(report, job=self.running))
 
     def printed_table(self, printout: Printout) -> None:
-        if self.printouts.full():
-            self.link.lost_snapshots += 1
+        waiting_values = self._waiting_values + printout.values
+        large = waiting_values > _WAITING_VALUES and self._printouts.qsize() >= _FEW_PRINTOUTS
+        if large or self._printouts.full():
+            self.lose_table("The board prints them faster than they are stored. Print fewer.")
         else:
-            self.printouts.put_nowait(printout)
+            self._waiting_values = waiting_values
+            self._printouts.put_nowait(printout)
+
+    async def next_table(self) -> Printout:
+        printout = await self._printouts.get()
+        self._waiting_values -= printout.values
+        return printout
+
+    def lose_table(self, why: str) -> None:
+        self.link.lost_snapshots += 1
+        self._why_table_lost = why
+        self._lost_tables.add()
+
+    def _say_lost_tables(self, count: int) -> None:
+        lost = "A table from the board is" if count == 1 else f"{count:,} tables from the board are"
+        self.log("error", f"{lost} lost. {self._why_table_lost}")
+        self.changed()
+
+    def _say_unlogged(self, count: int) -> None:
+        self.log(
+            "warning",
+            f"{count:,} printed lines were left out of the log, which takes {LOG_LINES.idle:g} a "
+            f"second, or {LOG_LINES.crowded:g} while only other boards have jobs. Print less.",
+        )
+        self.changed()
 
     def _state(self) -> BoardState:
         selects = self.identity is not None and "events" in self.identity.capabilities

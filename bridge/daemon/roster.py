@@ -58,6 +58,11 @@ class Roster:
 
     async def _restore(self, name: str, timing: Timing) -> JobQueue:
         board = Board(name, self._topics.board(name), self._publisher, self._start_id)
+        board.others_have_jobs = lambda: any(
+            each.board.running or (each.board.queue and each.board.usable_line)
+            for each in self.queues.values()
+            if each.board is not board
+        )
         queue = JobQueue(board, self._store, self._publisher, timing.offline_grace_s)
         await queue.restore()
         return queue

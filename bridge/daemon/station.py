@@ -131,7 +131,9 @@ class Station:
                 lambda board: board.printed_table(Printout(samples, known))
             ),
             on_telemetry=lambda report: self._tell(lambda board: board.reported(report)),
-            on_log=lambda level, text: self._tell(lambda board: board.printed(text, level)),
+            on_log=lambda level, text: self._tell(lambda board: board.logged(level, text)),
+            on_warning=lambda text: self._tell(lambda board: board.log("warning", text)),
+            standing=lambda: self._board.standing() if self._board else "idle",
         )
         on_line = partial(owner.printed, self)
         async with connect(self.port, settings.baud, self.errors, on_line, firmware) as driver:

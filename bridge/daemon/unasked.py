@@ -1,6 +1,7 @@
 """Makes results of the tables that a board prints by itself."""
 
 import asyncio
+import time
 from dataclasses import replace
 from typing import NoReturn
 
@@ -12,15 +13,21 @@ from bridge.daemon.failures import problem_of
 from bridge.daemon.jobs import JobQueue
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.reporter import EventStream
+from bridge.drivers.rations import PUBLISHING_TABLES, Ration
 from bridge.formats.annotations import NOTHING_KNOWN
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
 
+_MOST_CHARGED_S = 0.5  # so that one stall of the disk does not hold tables up for minutes
+
 
 async def publish_printouts(queue: JobQueue, publisher: Publisher) -> NoReturn:
     board = queue.board
+    ration = Ration(PUBLISHING_TABLES, board.standing)
     while True:
-        printout = await board.printouts.get()
+        await ration.wait()
+        printout = await board.next_table()
+        began = time.monotonic()
         try:
             result, samples = await asyncio.to_thread(_conclude, printout, board.name)
             stream = EventStream(board, publisher, result.id, result.board)
@@ -32,8 +39,9 @@ async def publish_printouts(queue: JobQueue, publisher: Publisher) -> NoReturn:
             result = msgspec.structs.replace(result, destinations=[board.topics.result(result.id)])
             await queue.record(Measurement(result, samples))
         except Exception as error:
-            board.link.lost_snapshots += 1
-            board.log("error", f"A table from the board is lost. {problem_of(error).message}")
+            board.lose_table(problem_of(error).message)
+        # By the clock, because the wait for the store is time that other boards lose too.
+        ration.spend(min(time.monotonic() - began, _MOST_CHARGED_S))
 
 
 def _conclude(printout: Printout, board: str) -> Measurement:

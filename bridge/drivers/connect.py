@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from bridge.drivers.agent.driver import AgentDriver
 from bridge.drivers.base import Driver, LineHandler, Stock
+from bridge.drivers.rations import GetStanding
 from bridge.drivers.rebooting import RebootingLink
 from bridge.formats.annotations import Annotations
 from bridge.links.base import Link
@@ -33,6 +34,8 @@ class Firmware:
     on_samples: Callable[[Samples], None] = lambda _: None
     on_telemetry: Callable[[Telemetry], None] = lambda _: None
     on_log: Callable[[LogLevel, str], None] = lambda *_: None
+    on_warning: LineHandler = lambda _: None  # the bridge's own, about this board
+    standing: GetStanding | None = None  # None: there are no other boards, so nothing is rationed
 
     @property
     def annotations(self) -> Annotations:
@@ -64,6 +67,8 @@ async def connect(
             on_samples=firmware.on_samples,
             reboot=reboot,
             model=firmware.model,
+            standing=firmware.standing,
+            on_warning=firmware.on_warning,
         )
         yield _driver(firmware, link, stock, stack)
 
@@ -78,4 +83,7 @@ def _driver(firmware: Firmware, link: Link, stock: Stock, stack: AsyncExitStack)
         from bridge.drivers.console import ConsoleDriver
 
         return stack.enter_context(closing(ConsoleDriver(link, stock)))
-    return AgentDriver(link, stock.errors, stock.on_line, firmware.on_telemetry, firmware.on_log)
+    driver = AgentDriver(link, stock.errors, stock.on_line, firmware.on_telemetry, firmware.on_log)
+    if firmware.standing:
+        driver.session.ration_reports(firmware.standing)
+    return driver

@@ -1,15 +1,18 @@
 """Boards that only print. Nothing is ever written to them."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
+from bridge.drivers.backlog import Backlog
 from bridge.drivers.base import SILENCE_S, Observer, Stock
-from bridge.formats.stock.console.lines import LineSplitter
-from bridge.formats.stock.console.recogniser import Found, Recogniser
-from bridge.formats.stock.table import stock_identity
+from bridge.drivers.rations import Tally
+from bridge.formats.stock.console.lines import LineSplitter, printable
+from bridge.formats.stock.console.recogniser import MAY_BEGIN, Found, Recogniser
+from bridge.formats.stock.table import SIMULATED, stock_identity
 from bridge.links.base import Link
 from bridge.model.board import Identity
 from bridge.model.commands import Measure
@@ -41,7 +44,7 @@ class _Wanted:
     """
 
     observer: Observer
-    before: int  # tables begun before the reset command
+    before: float = math.inf  # tables begun before the reset command
     during: int | None = None  # and by its end
     held: Found | None = None
     sure: bool = False  # the held table began after the command
@@ -58,7 +61,11 @@ class ConsoleDriver:
         self._lost = asyncio.Event()
         self._changed = asyncio.Event()
         self._heard_at = float("-inf")
+        self._read_until = float("-inf")  # when the bytes that were read last had arrived
+        self._quiet_at = math.inf  # when the open table's patience ends
         self._quiet: asyncio.TimerHandle | None = None
+        self._backlog = Backlog(self._read, self._skip, stock.standing)
+        self._unread = Tally(self._say_unread)
         self._hint = self._loop.call_later(
             _HINT_AFTER_S,
             stock.on_line,
@@ -83,12 +90,22 @@ class ConsoleDriver:
         observer.stage("warm_up")
         await self._until(lambda: self._recogniser.table is None, _FINISH_S)
         self._hint.cancel()
-        wanted = self._wanted = _Wanted(observer, self._recogniser.begun)
+        wanted = self._wanted = _Wanted(observer)
+
+        def mark_start() -> None:
+            wanted.before = self._recogniser.begun
+
+        def mark_end() -> None:
+            wanted.during = self._recogniser.begun
+            self._changed.set()
+
         try:
             began = self._loop.time()
+            self._backlog.then(mark_start)  # what waits unread is from before the reset
             await self._stock.reboot()
-            wanted.during = self._recogniser.begun
+            self._backlog.then(mark_end)
             observer.stage("collection")
+            await self._until(lambda: wanted.during is not None)
             await self._wait_for_table(wanted)
             if wanted.held is None:
                 raise self._no_table(silent=self._heard_at < began)
@@ -111,8 +128,10 @@ class ConsoleDriver:
     def close(self, why: str = "The port was closed.") -> None:
         """Ends a table that is still arriving as cut, and stops the timers."""
         self._hint.cancel()
+        self._backlog.close()
         self._hear(self._recogniser.feed(self._lines.take_rest(), ended=False))
         self._hear(self._recogniser.end(why))
+        self._unread.flush()
         if self._quiet:
             self._quiet.cancel()
 
@@ -152,11 +171,20 @@ class ConsoleDriver:
     def _on_data(self, data: bytes) -> None:
         self._hint.cancel()
         self._heard_at = self._loop.time()
+        self._backlog.add(data)
+
+    def _read(self, data: bytes, arrived_at: float) -> None:
+        self._end_if_quiet(arrived_at)
+        self._read_until = arrived_at
         recogniser = self._recogniser
         before = (recogniser.begun, recogniser.taken)
         table = recogniser.table
         patience_s, progress = (table.patience_s, table.progress) if table else (None, None)
-        for line in self._lines.feed(data):
+        lines = self._lines.feed(data)
+        if table is None and _is_only_text(lines):
+            self._hear([printable(text) for line in lines if (text := line.rstrip())])
+            return
+        for line in lines:
             self._stock.errors.damaged_frames += len(line) > MAX_LINE
             self._hear(recogniser.feed(line))
         table = recogniser.table
@@ -165,17 +193,35 @@ class ConsoleDriver:
         if (recogniser.begun, recogniser.taken) != before or table.patience_s != patience_s:
             if self._quiet:
                 self._quiet.cancel()
-            self._quiet = self._loop.call_later(table.patience_s, self._on_quiet)
+            self._quiet_at = arrived_at + table.patience_s
+            self._quiet = self._loop.call_at(self._quiet_at, self._on_quiet, self._quiet_at)
         wanted = self._wanted
         if wanted and recogniser.begun > wanted.before and table.progress not in (None, progress):
             assert table.progress
             wanted.observer.progress(table.progress)
 
-    def _on_quiet(self) -> None:
-        if self._recogniser.table is None:
+    def _skip(self, data: bytes) -> None:
+        count = self._lines.skip(data)
+        self._stock.errors.unread_lines += count
+        self._unread.add(count)
+        self._recogniser.simulated |= SIMULATED.encode() in data
+        self._hear(self._recogniser.skip("The board printed faster than the bridge could read."))
+
+    def _say_unread(self, count: int) -> None:
+        self._stock.on_warning(
+            f"{count:,} lines were dropped unread, with any tables in them: the board prints "
+            "faster than the bridge reads. Print less often."
+        )
+
+    def _on_quiet(self, at: float) -> None:
+        self._backlog.then(lambda: self._end_if_quiet(at))
+
+    def _end_if_quiet(self, at: float) -> None:
+        """Goes by times of arrival, so that a wait in the backlog neither ends nor joins tables."""
+        if self._recogniser.table is None or at < self._quiet_at:
             return
         # Half a line that is still growing is the start of something new.
-        if self._loop.time() - self._heard_at >= _STALLED_S:
+        if self._quiet_at - self._read_until >= _STALLED_S - 1e-6:
             self._hear(self._recogniser.feed(self._lines.take_rest(), ended=False))
         self._hear(self._recogniser.end())
 
@@ -202,6 +248,12 @@ class ConsoleDriver:
         wanted.held = found
         after = wanted.during is not None and found.number > wanted.during
         wanted.sure = after and not found.headless
+
+
+def _is_only_text(lines: list[str]) -> bool:
+    """Most of a flood is, and then its lines need no look one by one."""
+    text = "\n".join(lines)
+    return len(text) <= MAX_LINE and "\x1b" not in text and not MAY_BEGIN.search(text)
 
 
 def _is_cut(samples: Samples) -> bool:

@@ -18,6 +18,11 @@ from bridge.model.errors import Unavailable
 _READ_SIZE = 65536
 # A J-Link's virtual port corrupts writes above 64 bytes, and a full USB packet can stall.
 _WRITE_SIZE = 63
+# A board that never stops sending would wake the loop for every USB packet. After this many reads
+# with no request between them, bytes gather in the kernel for a moment before each read.
+_PROMPT_READS = 200
+_GATHER_S = 0.004
+_ENOUGH_BYTES = 2048  # half of a tty's buffer: after so much, more may be waiting already
 
 
 @asynccontextmanager
@@ -97,6 +102,7 @@ class _SerialLink:
         self._loop = asyncio.get_running_loop()
         self._open = True
         self._unsent = bytearray()
+        self._unasked_reads = 0
 
     def listen(
         self, on_data: Callable[[bytes], None], on_lost: Callable[[Unavailable], None]
@@ -110,14 +116,23 @@ class _SerialLink:
             except OSError as error:
                 data, cause = b"", str(error.strerror)
             if data:
+                self._unasked_reads += 1
+                if self._unasked_reads > _PROMPT_READS and len(data) < _ENOUGH_BYTES:
+                    self._loop.remove_reader(self._descriptor)
+                    self._loop.call_later(_GATHER_S, watch)
                 on_data(data)
             else:
                 self.stop()
                 on_lost(link_lost(self._port, cause))
 
-        self._loop.add_reader(self._descriptor, readable)
+        def watch() -> None:
+            if self._open:
+                self._loop.add_reader(self._descriptor, readable)
+
+        watch()
 
     def write(self, data: bytes) -> None:
+        self._unasked_reads = 0
         if self._open and len(self._unsent) < WRITE_BACKLOG:
             was_waiting = bool(self._unsent)
             self._unsent += data

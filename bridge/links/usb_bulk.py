@@ -139,17 +139,26 @@ class _UsbLink:
     def _read(
         self, on_data: Callable[[bytes], None], on_lost: Callable[[Unavailable], None]
     ) -> None:
+        room = threading.Semaphore(_WAITING_PACKETS)  # for packets that the loop has not taken
+
+        def deliver(data: bytes) -> None:
+            room.release()
+            on_data(data)
+
         while not self._stopping.is_set():
+            if not room.acquire(timeout=_READ_MS / 1000):
+                continue
             try:
                 # One packet at a time: the read ends with any packet, full or short, so none
                 # waits for a zero-length one and a timeout never cuts a transfer in two.
                 data = bytes(self._in.read(self._in.wMaxPacketSize, _READ_MS))
             except OSError as error:
+                room.release()
                 if error.errno != errno.ETIMEDOUT:
                     self._loop.call_soon_threadsafe(on_lost, link_lost(self._port, error.strerror))
                     return
             else:
-                self._loop.call_soon_threadsafe(on_data, data)
+                self._loop.call_soon_threadsafe(deliver, data)
 
     def _write(self) -> None:
         while packet := self._packets.get():

@@ -37,3 +37,5 @@ class LinkErrors(msgspec.Struct):
     retries: int = 0
     lost_snapshots: int = 0
     lost_reports: int = 0
+    unlogged_lines: int = 0  # printed faster than the log takes them
+    unread_lines: int = 0  # of a console, printed faster than tables can be looked for

@@ -25,7 +25,7 @@ def in_virtual_time(test):
 class Console:
     """A link, and all that the driver reports. It has no `write`, since none may be called."""
 
-    def __init__(self, reset=None):
+    def __init__(self, reset=None, **stock_fields):
         self.lines, self.tables, self.errors = [], [], LinkErrors()
         stock = Stock(
             errors=self.errors,
@@ -33,6 +33,7 @@ class Console:
             on_samples=self.tables.append,
             reboot=reset and functools.partial(reset, self),
             model=None,
+            **stock_fields,
         )
         self.driver = ConsoleDriver(self, stock)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from bridge.drivers.agent.session import Refused, Session
+from bridge.drivers.rations import Tally
 from bridge.model.result import LogLevel
 from bridge.model.status import timestamp
 from bridge.model.telemetry import Setting, Telemetry
@@ -35,15 +36,35 @@ class Reports:
         self._next = 0  # every report before it has been passed on or counted as lost
         self._ahead: set[int] = set()  # passed on, beyond a gap
         self._knows_settings = False
+        self._unread = Tally(self._say_unread)
+        session.on_unread_report = self._count_unread
 
     def heard(self, fields: Any) -> None:
-        self._next = max(self._next, fields.known)  # an earlier host had those
-        if fields.number >= self._next and fields.number not in self._ahead:
-            self._ahead.add(fields.number)
+        if self._is_new(fields.number, fields.known):
             self._pass_on(fields.report)
+
+    def _is_new(self, number: int, known: int) -> bool:
+        """True once for each number."""
+        self._next = max(self._next, known)  # an earlier host had those
+        if is_new := number >= self._next and number not in self._ahead:
+            self._ahead.add(number)
         self._skip_heard()
         if len(self._ahead) > _MOST_OUT_OF_ORDER:
-            self._give_up_before(fields.number - _MOST_OUT_OF_ORDER // 2)
+            self._give_up_before(number - _MOST_OUT_OF_ORDER // 2)
+        return is_new
+
+    def _count_unread(self, number: int, known: int) -> None:
+        if self._is_new(number, known):
+            self._session.errors.lost_reports += 1
+            self._knows_settings = False
+            self._unread.add()
+
+    def _say_unread(self, count: int) -> None:
+        self._on_log(
+            "warning",
+            f"{count:,} telemetry reports or log calls were dropped: the board sends them faster "
+            "than the bridge takes them. Send fewer.",
+        )
 
     async def catch_up(self, patience_s: float) -> None:
         """Fetches what was not pushed, or was lost on the line."""

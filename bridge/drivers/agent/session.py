@@ -2,15 +2,18 @@
 
 import asyncio
 import secrets
+import struct
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from bridge.drivers.base import SILENCE_S, LineHandler
+from bridge.drivers.rations import REPORTS, GetStanding, Ration
 from bridge.links.base import Link
 from bridge.model.board import LinkErrors
 from bridge.model.errors import JobError, Unavailable
+from bridge.turns import Turn
 from firmware_protocol import framing, messages
 from firmware_protocol.messages import Message, Refusal
 from firmware_protocol.series import parse_piece
@@ -21,6 +24,7 @@ _INBOX_FRAMES = 8192  # more than one read of the port can hold
 # Streamed pieces wait for this many, for any other frame or this long, to be unpacked together.
 _BATCH_FRAMES = 256
 _BATCH_S = 0.5
+_REPORT_HEAD = struct.Struct("<3I")  # nonce, number and known
 
 
 class Heard(NamedTuple):
@@ -72,6 +76,8 @@ class Session:
         self.errors = errors
         self.retry_s = _SHORTEST_RETRY_S
         self.on_report: Callable[[Any], None] = lambda _: None
+        self.on_unread_report: Callable[[int, int], None] = lambda *_: None
+        self._reports: Ration | None = None
         self._now = asyncio.get_running_loop().time
         self._link = link
         self._on_line = on_line
@@ -80,9 +86,13 @@ class Session:
         self._news = asyncio.Event()
         self._lost = asyncio.Event()
         self._loss: Unavailable | None = None
+        self.turn = Turn()
         self._nonce = 0
         self._request = 0
         link.listen(self._on_data, self._on_lost)
+
+    def ration_reports(self, standing: GetStanding) -> None:
+        self._reports = Ration(REPORTS, standing)
 
     async def begin(self, patience_s: float) -> Any:
         """Starts a new session, and returns the fields of the board's `identity`."""
@@ -156,6 +166,8 @@ class Session:
 
     async def receive(self, until: float) -> Heard | None:
         """The next message of this session, or None once the loop's clock passes `until`."""
+        if self._inbox:
+            await self.turn.give_way(lambda: len(self._inbox) < _INBOX_FRAMES // 2)
         overdue = False
         while not (heard := self.receive_waiting()):
             if self._loss:
@@ -169,6 +181,7 @@ class Session:
                 await self._news.wait()
             finally:
                 timer.cancel()
+            self.turn.begin()
             overdue = self._now() >= until
         return heard
 
@@ -202,15 +215,23 @@ class Session:
             elif item.type in framing.HOST_TYPES:
                 self.errors.echoed_frames += 1
             elif item.type == messages.REPORT.type and not item.request:
-                with suppress(JobError):  # reports come between jobs too, when nobody is reading
-                    if heard := self._understand(item, now):
-                        self.on_report(heard.fields)
+                self._take_report(item, now)
             else:
                 self.errors.damaged_frames += len(self._inbox) == _INBOX_FRAMES
                 self._inbox.append((item, now))
                 streamed = item.type == messages.PIECE.type and not item.request
                 if not streamed or len(self._inbox) >= _BATCH_FRAMES:
                     self._news.set()
+
+    def _take_report(self, frame: framing.Frame, at: float) -> None:
+        if self._reports is None or self._reports.take():
+            with suppress(JobError):  # reports come between jobs too, when nobody is reading
+                if heard := self._understand(frame, at):
+                    self.on_report(heard.fields)
+        elif len(frame.payload) >= _REPORT_HEAD.size:
+            nonce, number, known = _REPORT_HEAD.unpack_from(frame.payload)
+            if nonce == self._nonce:
+                self.on_unread_report(number, known)
 
     def _on_lost(self, loss: Unavailable) -> None:
         self._loss = loss
