@@ -19,6 +19,7 @@ from bridge.mqtt.topics import DEFAULT_PREFIX, check_prefix
 
 WAIT_S = 4.0
 PATIENCE_S = 30.0
+_ASKED_AT_ONCE = 64
 # What firmware that crashes looks like, behind a UART or as a USB device.
 _CURABLE = ("unresponsive", "no_port", "link_lost")
 
@@ -91,15 +92,32 @@ class Client:
         If none is live, `or_dead` takes one that a flash may cure.
         """
         found = await self._matching(selector)
-        for each in found:
-            is_ours = each.address == os.environ.get("PMU_BRIDGE_BOARD")
-            running = self._session.directory.start_id(each.bridge)
-            if is_ours or (job and running and await self.board(each.address).has_job(job)):
-                return self.board(each.address)
+        for at in range(0, len(found), _ASKED_AT_ONCE):
+            some = found[at : at + _ASKED_AT_ONCE]
+            if taken := await self._already_taken(some, job):
+                return self.board(taken)
         dead = [each for each in found if each.error and each.error.code in _CURABLE]
         live = dead if or_dead and dead and not any(map(_is_live, found)) else _live(found)
         random.shuffle(live)  # or clients that start together would all take the first
         return self.board(min(live, key=load).address)
+
+    async def _already_taken(self, boards: list[BoardInfo], job: str | None) -> str | None:
+        """The first of these that `acquire` holds for us, or that has this job."""
+        ours = os.environ.get("PMU_BRIDGE_BOARD")
+        asking = {
+            each.address: asyncio.create_task(self.board(each.address).has_job(job))
+            for each in boards
+            if job and each.address != ours and self._session.directory.start_id(each.bridge)
+        }
+        try:
+            for address in (each.address for each in boards):
+                if address == ours or (address in asking and await asking[address]):
+                    return address
+            return None
+        finally:
+            for task in asking.values():
+                task.cancel()
+            await asyncio.gather(*asking.values(), return_exceptions=True)
 
     async def pick_all(self, selector: Selector = "") -> list[Board]:
         """Every live board with these labels."""

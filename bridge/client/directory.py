@@ -12,6 +12,8 @@ from bridge.mqtt.topics import Topic
 
 T = TypeVar("T")
 
+BROKER_QUEUE = 1000  # by default Mosquitto drops, unannounced, what waits for a client beyond this
+
 
 class Address(NamedTuple):
     bridge: str
@@ -71,6 +73,7 @@ class Directory:
         self._where = where
         self._bridges: dict[str, BridgeState] = {}
         self._boards: dict[Address, BoardState] = {}
+        self._addresses: list[Address] | None = None  # until a board comes or goes
 
     def __len__(self) -> int:
         return len(self._bridges) + len(self._boards)
@@ -78,18 +81,38 @@ class Directory:
     def clear(self) -> None:
         self._bridges.clear()
         self._boards.clear()
+        self._addresses = None
 
     def note(self, topic: Topic, payload: bytes) -> None:
         """Takes a message from a `state` topic. An empty one withdraws the state."""
         if topic.board is None:
+            self._addresses = None
             if not payload:
                 self._bridges.pop(topic.bridge, None)
             elif bridge := decoded(payload, BridgeState):
                 self._bridges[topic.bridge] = bridge
-        elif not payload:
-            self._boards.pop(Address(topic.bridge, topic.board), None)
+            return
+        address = Address(topic.bridge, topic.board)
+        if not payload:
+            self._boards.pop(address, None)
+            self._addresses = None
         elif board := decoded(payload, BoardState):
-            self._boards[Address(topic.bridge, topic.board)] = board
+            if address not in self._boards or self._boards[address].start_id != board.start_id:
+                self._addresses = None
+            self._boards[address] = board
+
+    def lacking(self) -> dict[str, int]:
+        """The bridges of which a broker may have dropped states, and their numbers of boards."""
+        overflowed = len(self) >= BROKER_QUEUE  # an offline bridge need not list all its boards
+        return {
+            name: len(bridge.boards)
+            for name, bridge in self._bridges.items()
+            if limits.is_name(name)
+            and (
+                (overflowed and not bridge.online)
+                or any(Address(name, each) not in self._boards for each in bridge.boards)
+            )
+        }
 
     def start_id(self, bridge: str) -> str | None:
         """None unless the bridge is online."""
@@ -98,6 +121,11 @@ class Directory:
 
     def addresses(self) -> list[Address]:
         """Leaves out the boards that a running bridge had only in an earlier start."""
+        if self._addresses is None:
+            self._addresses = self._list_addresses()
+        return self._addresses
+
+    def _list_addresses(self) -> list[Address]:
         listed = {Address(name, each) for name, b in self._bridges.items() for each in b.boards}
         stated = {
             address
@@ -132,7 +160,8 @@ class Directory:
         """The one board that NAME or BRIDGE/NAME means, on a bridge that is online."""
         self.require_bridge()
         addresses = self.addresses()
-        named = [each for each in addresses if name in (each.board, str(each))]
+        bridge, _, board = name.rpartition("/")
+        named = [each for each in addresses if each.board == board and bridge in ("", each.bridge)]
         # A bridge that was renamed or retired leaves its states behind, and they must not count.
         live = [each for each in named if self.start_id(each.bridge)]
         if len(live) > 1:

@@ -3,9 +3,11 @@
 A bridge never runs an id twice, so the cure for every doubt is to send the command again.
 """
 
+import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -40,6 +42,8 @@ _BENCH_FAULTS = frozenset(
         "unresponsive",
         "store_failed",
         "store_full",
+        "store_damaged",
+        "store_too_new",
         "other_chip",
         "uid_conflict",
         "reset_failed",
@@ -82,11 +86,9 @@ class Exchange:
         await self._session.subscribe(
             topics.reply(ANY), topics.job(ANY), topics.result(ANY), topics.part(ANY, ANY)
         )
-        self._session.listeners.append(self._hear)
-        try:
-            await self._converse(on_progress)
-        finally:
-            self._session.listeners.remove(self._hear)
+        ids = {each for each in (self._command.id, self._job) if each}
+        with self._session.following(self._address, ids, self._hear) as news:
+            await self._converse(news, on_progress)
 
     def require_done(self) -> JobStatus:
         """The outcome, or the error with which the job ended."""
@@ -102,9 +104,9 @@ class Exchange:
             raise Unavailable(error.code, error.message)
         return replace(self.outcome, replayed=self.replayed)
 
-    async def _converse(self, on_progress: OnProgress | None) -> None:
+    async def _converse(self, news: asyncio.Event, on_progress: OnProgress | None) -> None:
         session, patience_s = self._session, self._session.settings.patience_s
-        deadline = time.monotonic() + self._command.timeout_s + patience_s
+        deadline = time.monotonic() + self._command.time_limit_s + patience_s
         previous_route = None
         while True:
             while on_progress is not None and self._reply is not None and self._statuses:
@@ -125,7 +127,10 @@ class Exchange:
             if due:
                 await self._send()
             else:
-                await session.changed(patience_s / _TRIES_UNANSWERED / 2)
+                news.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(patience_s / _TRIES_UNANSWERED / 2):
+                        await news.wait()
 
     async def _send(self) -> None:
         if self.outcome is not None and not self._reply_due:
@@ -138,8 +143,6 @@ class Exchange:
         await self._session.publish(topic, msgspec.json.encode(self._command))
 
     def _hear(self, topic: Topic, payload: bytes) -> None:
-        if (topic.bridge, topic.board) != self._address:
-            return
         if topic.kind == "replies" and topic.key == self._command.id:
             # Unless one is due, it answers someone else who chose the same id.
             if self._reply_due and (reply := decoded(payload, Reply)):

@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from bridge.client.directory import Directory
+from bridge.client.directory import BROKER_QUEUE, Address, Directory
 from bridge.model.errors import Unavailable
 from bridge.mqtt.address import Broker
 from bridge.mqtt.connection import Connection, Refused, connect
+from bridge.mqtt.size_limit import SizeLimit
 from bridge.mqtt.topics import ANY, Topic, Topics, parse_topic
 
 T = TypeVar("T")
@@ -19,6 +20,8 @@ Listener = Callable[[Topic, bytes], None]
 # MQTT does not mark the last retained message, so a pause this long stands for it.
 _SETTLE_S = 0.15
 _RETRY_S = 0.2
+_FILTERS_AT_ONCE = 32  # so that a request fits a small limit on packets
+_USUAL_BOARDS = 20
 _USUAL_ROOM = 100_000
 _COMMAND_OVERHEAD = 1000  # its topic and its other fields
 
@@ -31,11 +34,16 @@ class Settings:
     patience_s: float
 
 
+class _Call(NamedTuple):
+    hear: Listener
+    news: asyncio.Event
+
+
 class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.directory = Directory(f"under {settings.prefix}/ on {settings.broker}")
-        self.listeners: list[Listener] = []
+        self.listeners: list[Listener] = []  # hear every message
         self.connection: Connection | None = None
         self.failure = Unavailable(
             "no_broker",
@@ -43,7 +51,11 @@ class Session:
             "built in), or name another with --broker.",
         )
         every = Topics(ANY, settings.prefix)
-        self._filters = {every.state, every.board(ANY).state}
+        # The bridges' states come first, so that no limit of the broker's drops one of them.
+        self._filters = dict.fromkeys((every.state, every.board(ANY).state))
+        self._wanted: set[str] = set()  # filters that wait for the next request
+        self._calls: dict[tuple[str, str | None, str], list[_Call]] = {}  # by bridge, board and id
+        self._asked_again: dict[str, dict[str | None, bytes]] = {}  # these bridges' last states
         self._subscribing = asyncio.Lock()
         self._waiters: set[asyncio.Future[None]] = set()
         self._last_discovery = 0.0
@@ -60,8 +72,22 @@ class Session:
             if not task.cancelled():
                 task.result()
 
+    @contextmanager
+    def following(self, address: Address, ids: set[str], hear: Listener) -> Iterator[asyncio.Event]:
+        """The event is set by a message for these ids, a bridge's state or a new connection."""
+        call, keys = _Call(hear, asyncio.Event()), [(*address, each) for each in ids]
+        for key in keys:
+            self._calls.setdefault(key, []).append(call)
+        try:
+            yield call.news
+        finally:
+            for key in keys:
+                self._calls[key].remove(call)
+                if not self._calls[key]:
+                    del self._calls[key]
+
     async def changed(self, timeout_s: float) -> None:
-        """Waits for a message or a change of connection, but no longer than this."""
+        """Waits, no longer than this, for a state, a listener's message or a new connection."""
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.add(waiter)
         try:
@@ -89,16 +115,32 @@ class Session:
 
     async def subscribe(self, *filters: str) -> None:
         """In force, now and after every reconnection, before anything published later."""
+        if not (own := set(filters) - self._filters.keys()):
+            return
+        self._wanted |= own
         async with self._subscribing:
-            new = set(filters) - self._filters
-            if new and self.connection is not None:
-                try:
-                    await self.connection.subscribe(*new)
-                except Refused:
+            # Calls that start together share a request, and not the refusal of another's filters.
+            wanted, self._wanted = self._wanted | own, set()
+            if own <= self._filters.keys():
+                self._wanted = wanted - self._filters.keys()
+                return
+            try:
+                await self._add_filters(wanted)
+            except Refused:
+                if wanted == own:
                     raise
-                except Unavailable:
-                    pass  # the next connection subscribes to them
-            self._filters |= new
+                await self._add_filters(own)
+
+    async def _add_filters(self, filters: set[str]) -> None:
+        new = sorted(filters - self._filters.keys())
+        if self.connection is not None:
+            try:
+                await _subscribe(self.connection, new)
+            except Refused:
+                raise
+            except Unavailable:
+                pass  # the next connection subscribes to them
+        self._filters |= dict.fromkeys(new)
 
     def room_for_base64(self, most: int) -> int:
         """How many bytes one command can carry through this broker."""
@@ -116,41 +158,87 @@ class Session:
             pass
 
     async def _stay_connected(self) -> None:
+        limit = SizeLimit()
         while True:
             try:
-                async with connect(self.settings.broker) as connection:
+                async with connect(self.settings.broker, limit=limit) as connection:
                     await self._follow(connection)
             except Unavailable as error:
                 self.failure = error
             await asyncio.sleep(_RETRY_S)
 
     async def _follow(self, connection: Connection) -> None:
+        asking = None
         try:
             async with self._subscribing:
-                await connection.subscribe(*self._filters)
+                await _subscribe(connection, list(self._filters))
                 self.directory.clear()
+                self._asked_again.clear()
                 self.connection = connection
             self._last_discovery = time.monotonic()
-            self._wake()
+            asking = asyncio.create_task(self._ask_for_dropped_states(connection))
+            self._wake_all()
             async for message in connection.messages():
                 if topic := parse_topic(message.topic, self.settings.prefix):
                     self._deliver(topic, message.payload, message.retain)
         finally:
+            if asking:
+                asking.cancel()
             self.connection = None
-            self._wake()
+            self._wake_all()
+
+    async def _ask_for_dropped_states(self, connection: Connection) -> None:
+        """Asks again, once for each bridge, and for no more at a time than a broker will queue."""
+        while True:
+            while (wait_s := self._last_discovery + _SETTLE_S / 2 - time.monotonic()) > 0:
+                await asyncio.sleep(wait_s)
+            filters, room = [], BROKER_QUEUE // 2
+            for bridge, boards in self.directory.lacking().items():
+                if bridge not in self._asked_again and room > 0:
+                    self._asked_again[bridge] = {}
+                    filters.append(Topics(bridge, self.settings.prefix).board(ANY).state)
+                    room -= max(boards, _USUAL_BOARDS)
+            if not filters:
+                return
+            self._last_discovery = time.monotonic()
+            with suppress(Unavailable):
+                await connection.subscribe(*filters)
 
     def _deliver(self, topic: Topic, payload: bytes, retained: bool) -> None:
         if topic.kind == "state":
-            known = len(self.directory)
+            if topic.board and (last := self._asked_again.get(topic.bridge)) is not None:
+                if last.get(topic.board) == payload:
+                    return  # two subscriptions match it now
+                last[topic.board] = payload
+            known, start_id = len(self.directory), self.directory.start_id(topic.bridge)
             self.directory.note(topic, payload)
             if len(self.directory) > known:
                 self._last_discovery = time.monotonic()
+            if self.directory.start_id(topic.bridge) != start_id:
+                self._wake_all()
         elif retained:
             return  # a bridge retains no answer, so this is someone's leftover
+        elif topic.key:
+            key = topic.bridge, topic.board, topic.key.partition("/")[0]
+            for call in self._calls.get(key, ()):
+                call.hear(topic, payload)
+                call.news.set()
         for listener in self.listeners:
             listener(topic, payload)
-        self._wake()
+        if self.listeners or topic.kind == "state":
+            self._wake()
 
     def _wake(self) -> None:
         while self._waiters:
             self._waiters.pop().set_result(None)
+
+    def _wake_all(self) -> None:
+        self._wake()
+        for calls in self._calls.values():
+            for call in calls:
+                call.news.set()
+
+
+async def _subscribe(connection: Connection, filters: list[str]) -> None:
+    for at in range(0, len(filters), _FILTERS_AT_ONCE):
+        await connection.subscribe(*filters[at : at + _FILTERS_AT_ONCE])
