@@ -1,15 +1,17 @@
 """The sample Mosquitto config and ACL, on a real Mosquitto, with TLS."""
 
+import asyncio
 import logging
 import shlex
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from bridge.client import Client
 from bridge.daemon.config import load_config
+from bridge.model.commands import COMMANDS
 from bridge.model.errors import BridgeError, UsageError
 from bridge.mqtt.address import Broker
 from bridge.mqtt.connection import Refused, connect
@@ -128,6 +130,44 @@ async def test_client_certificates(keys):
         async with connect(as_user(url, keys, "", **certified)) as connection:
             await connection.publish("pmu/lab/boards/kws/cmd/list", b"{}")
         assert "client certificate" in await refusal(as_user(url, keys, "", **anonymous))
+
+
+async def test_every_role_on_every_topic(keys):
+    said = ["state", "latest", "replies/a", "jobs/a", "events", "results/a", "results/a/parts/0"]
+    said = {"pmu/lab/state"} | {f"pmu/lab/boards/kws/{x}" for x in (*said, "telemetry", "log")}
+    claim, last = "pmu/lab/claim", "pmu/lab/state"
+
+    def commands(names):
+        return {f"pmu/lab/boards/kws/cmd/{name}" for name in names}
+
+    writes = {
+        "viewer": commands(["list", "fetch"]),
+        "operator": commands(COMMANDS.keys() - {"upload", "flash"}),
+        "flasher": commands(COMMANDS),
+        "lab": said | {claim},
+    }
+    reads = dict.fromkeys(USERS, said) | {"lab": commands(COMMANDS) | {claim, last}}
+    every = said | commands(COMMANDS) | {claim, "pmu/other/state", "pmu/other/claim"}
+    async with sample_broker(keys) as url, AsyncExitStack() as stack:
+        clients = {
+            u: await stack.enter_async_context(connect(as_user(url, keys, u))) for u in USERS
+        }
+        for client in clients.values():
+            await client.subscribe("#")
+        for user, client in clients.items():
+            taken = set()
+            for topic in every:
+                with suppress(Refused):
+                    await client.publish(topic, b"{}")
+                    taken.add(topic)
+            assert taken == writes[user], user
+        await clients["lab"].publish(last, b"end")
+        for user, client in clients.items():
+            heard = set()
+            async with asyncio.timeout(10):
+                while (message := await client.receive()).payload != b"end":
+                    heard.add(message.topic)
+            assert heard == reads[user], user
 
 
 @pytest.mark.parametrize(
