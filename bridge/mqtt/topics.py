@@ -8,6 +8,25 @@ from bridge.model.errors import UsageError
 
 DEFAULT_PREFIX = "pmu"
 ANY = "+"
+BRIDGE_CLIENT = "pmu-bridge:"  # how a bridge's client id starts
+
+
+def is_filter(pattern: str) -> bool:
+    *upper, last = pattern.split("/")
+    plain = [level for level in (*upper, "" if last == "#" else last) if level != ANY]
+    return bool(pattern) and not any(ANY in level or "#" in level for level in plain)
+
+
+def matches(pattern: str, topic: str) -> bool:
+    if topic.startswith("$") and not pattern.startswith("$"):
+        return False
+    wanted, levels = pattern.split("/"), topic.split("/")
+    if wanted[-1] == "#":
+        wanted.pop()
+        del levels[len(wanted) :]
+    if len(wanted) != len(levels):
+        return False
+    return all(each in (level, ANY) for each, level in zip(wanted, levels, strict=True))
 
 
 def check_prefix(prefix: str) -> str:
@@ -72,8 +91,20 @@ class Topics:
     prefix: str = DEFAULT_PREFIX
 
     @property
+    def root(self) -> str:
+        return f"{self.prefix}/{self.bridge}"
+
+    @property
     def state(self) -> str:
-        return f"{self.prefix}/{self.bridge}/state"
+        return f"{self.root}/state"
+
+    @property
+    def claim(self) -> str:
+        return f"{self.root}/claim"
+
+    @property
+    def client_id(self) -> str:
+        return BRIDGE_CLIENT + self.root.replace("/", ":")
 
     def board(self, name: str) -> BoardTopics:
         return BoardTopics(f"{self.prefix}/{self.bridge}/boards/{name}")

@@ -18,10 +18,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-async def wait_for_listener(port, process):
+async def wait_for_listener(port, process=None):
     async with asyncio.timeout(10):
         while not _listening(port):
-            assert process.poll() is None, f"{process.args[0]} did not start"
+            assert not process or process.poll() is None, f"{process.args[0]} did not start"
             await asyncio.sleep(0.01)
 
 
