@@ -17,12 +17,13 @@ from msgspec.structs import replace
 
 from bridge.daemon.store import Store, Unpublished
 from bridge.model.errors import Problem, Unavailable
-from bridge.model.status import BridgeState, JobStatus, Outbox
+from bridge.model.status import BridgeState, JobStatus, Outbox, Reply
 from bridge.mqtt.connection import IN_FLIGHT, Connection, Message, Refused
 from bridge.mqtt.parts import split
-from bridge.mqtt.topics import BoardTopics, Topics
+from bridge.mqtt.topics import BoardTopics, Topics, parse_topic
 
 LIVE_BYTES = 16 * 1024 * 1024
+_AMPLE_BYTES = 1_000_000  # for any live message, so that none need be measured
 _RECOUNT_S = 0.2
 _MESSAGE_OVERHEAD_BYTES = 400  # what Python needs to hold one, so that small ones are bounded too
 
@@ -48,6 +49,7 @@ class Publisher:
         self._reported: set[str] = set()  # codes of refusals, on this connection
         self._awaited: dict[asyncio.Task[None], tuple[str, str]] = {}  # by these jobs' outcomes
         self._connected = False
+        self._latest: Connection | None = None  # for what it knows of the broker's size limit
         self._closing = False
         self._work = asyncio.Event()
         self._recount = asyncio.Event()
@@ -89,6 +91,11 @@ class Publisher:
         self._live_bytes += _cost(message)
         self._work.set()
 
+    def fits(self, topic: str, content: Struct) -> bool:
+        """Whether the broker would take it, as far as is known. For a sender that can divide."""
+        room = self._latest.room(topic) if self._latest else _AMPLE_BYTES
+        return room >= _AMPLE_BYTES or len(json.encode(content)) <= room
+
     def keep(self, topic: str, content: Struct) -> None:
         """Like `send`, but it waits on disk while the broker is away."""
         if not self._store.telemetry.put(topic, json.encode(content)):
@@ -104,7 +111,8 @@ class Publisher:
 
     @property
     def has_room(self) -> bool:
-        return self._live_bytes <= LIVE_BYTES // 8
+        """Little, since every reply and outcome waits behind what is queued."""
+        return self._live_bytes <= LIVE_BYTES // 32
 
     @property
     def is_behind(self) -> bool:
@@ -161,7 +169,7 @@ class Publisher:
         self._work.set()
 
     async def run(self, connection: Connection) -> None:
-        self._connected = True
+        self._connected, self._latest = True, connection
         try:
             await self._run(connection)
         finally:
@@ -199,9 +207,14 @@ class Publisher:
 
     async def _send_retained(self, connection: Connection) -> None:
         changed, self._changed = self._changed, {}
-        await self._publish_all(
-            connection, [Message(topic, self._retained[topic], True) for topic in changed]
-        )
+
+        async def send(topic: str) -> None:
+            refusal = await self._publish(connection, Message(topic, self._retained[topic], True))
+            if refusal and refusal.code == "too_large" and topic != self._topics.state:
+                self._count_drops(1)
+                await self._publish(connection, Message(topic, b"", True))  # the old one is untrue
+
+        await asyncio.gather(*map(send, changed))
 
     async def _send_live(self, connection: Connection) -> None:
         # Only those queued so far, or a busy board would hold up every outcome.
@@ -217,7 +230,10 @@ class Publisher:
                     self._progress.set()
                 lost = True
                 try:
-                    lost = await self._publish(connection, message) is not None
+                    refusal = await self._publish(connection, message)
+                    lost = refusal is not None
+                    if refusal and refusal.code == "too_large":
+                        await self._reject_instead(connection, message, refusal)
                 finally:
                     self._count_drops(lost)
 
@@ -226,12 +242,29 @@ class Publisher:
         finally:
             remaining = 0  # after one has failed, the others must take no more
 
+    async def _reject_instead(
+        self, connection: Connection, message: Message, refusal: Refused
+    ) -> None:
+        """A command whose reply is too large must still get one."""
+        topic = parse_topic(message.topic, self._topics.prefix)
+        if topic and topic.kind == "replies":
+            reply = json.decode(message.payload, type=Reply)
+            advice = " Or ask for fewer jobs, with `limit`." if reply.jobs else ""
+            error = Problem(refusal.code, refusal.message + advice)
+            short = Reply(id=reply.id, command=reply.command[:64], status="rejected", error=error)
+            await self._publish(connection, Message(message.topic, json.encode(short)))
+
     async def _deliver(
         self, connection: Connection, board: str, status: JobStatus
     ) -> Refused | None:
         topics = self._topics.board(board)
         refusal = None
-        if result := await self._store.result(board, status.id):
+        try:
+            result = await self._store.result(board, status)
+        except Unavailable as error:  # it costs this job alone
+            log.error("%s", error)
+            result, status = None, replace(status, result=None, valid=None, error=error.problem)
+        if result:
             refusal = await self._send_result(connection, topics, status.id, result)
         if refusal:  # say so, or the client would wait for a result that is not coming
             status = replace(status, result=None, error=_undelivered(refusal))
@@ -241,7 +274,7 @@ class Publisher:
     async def _send_telemetry(self, connection: Connection) -> None:
         due, self._telemetry_due = self._telemetry_due, False
         last, batch = await self._store.telemetry.oldest() if due else (0, [])
-        if batch:
+        if last:
             self._count_drops(await self._publish_all(connection, batch))
             with suppress(Unavailable):  # a full disk: they go again with the next
                 await self._store.telemetry.remove(last)
@@ -264,8 +297,23 @@ class Publisher:
     async def _send_result(
         self, connection: Connection, topics: BoardTopics, job_id: str, result: bytes
     ) -> Refused | None:
-        limit = min(self._message_bytes, connection.room(topics.part(job_id, len(result))))
-        parts, summary = split(result, max(limit, 1))
+        """A broker need not announce its limit, so each refusal for size brings smaller parts."""
+        longest, limit = topics.part(job_id, len(result)), self._message_bytes
+        while True:
+            limit = max(min(limit, connection.room(longest)), 1)
+            refusal = await self._send_parts(connection, topics, job_id, *split(result, limit))
+            shrunk = 0 < connection.room(longest) < limit
+            if not (refusal and refusal.code == "too_large" and shrunk):
+                return refusal
+
+    async def _send_parts(
+        self,
+        connection: Connection,
+        topics: BoardTopics,
+        job_id: str,
+        parts: list[bytes],
+        summary: bytes,
+    ) -> Refused | None:
         for number, part in enumerate(parts):
             if refusal := await self._publish(
                 connection, Message(topics.part(job_id, number), part)
@@ -285,7 +333,10 @@ class Publisher:
         except Refused as refusal:
             if refusal.code not in self._reported:
                 self._reported.add(refusal.code)
-                log.error("%s", refusal)
+                if refusal.code == "too_large":
+                    log.warning("%s Meanwhile results go in smaller parts.", refusal)
+                else:
+                    log.error("%s", refusal)
             return refusal
         return None
 
