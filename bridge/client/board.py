@@ -188,7 +188,8 @@ class Board:
 
     async def fetch(self, job: str, *, on_progress: OnProgress | None = None) -> Result:
         """A stored job's result. If the job has not ended, waits for it."""
-        return _result_of(await self._ask(build_command(Fetch, job=job), on_progress))
+        exchange = await self._ask(build_command(Fetch, job=job), on_progress)
+        return exchange.result or _result_of(exchange)  # a recording that was cut short has one
 
     async def list(
         self, *, group: str | None = None, limit: int | None = None, before: str | None = None
@@ -253,10 +254,16 @@ class Board:
             raise UsageError("bad_image", "The image is empty. Build it again.")
         sha256 = hashlib.sha256(data).hexdigest()
         job = build_command(Flash, sha256=sha256, **options)
-        step = self._session.room_for_base64(_PART_BYTES)
-        for at in range(0, len(data), step):
+        at = 0
+        while at < len(data):
+            step = self._session.room_for_base64(_PART_BYTES)
             part = {"offset": at, "data": data[at : at + step]}
-            await self._ask(build_command(Upload, sha256=sha256, size=len(data), **part))
+            try:
+                await self._ask(build_command(Upload, sha256=sha256, size=len(data), **part))
+                at += step
+            except Unavailable as error:  # a broker need not announce its limit
+                if error.code != "too_large" or self._session.room_for_base64(step) == step:
+                    raise
         outcome = await self.run(job)
         if outcome.replayed:
             await self._require_build(outcome)
@@ -375,9 +382,16 @@ def _warn_of_replay(answer: JobStatus | Reply) -> None:
 
 
 def _result_of(exchange: Exchange) -> Result:
-    outcome = exchange.require_done()
-    if exchange.result is None:
+    result = exchange.result and msgspec.structs.replace(
+        exchange.result, replayed=exchange.replayed
+    )
+    try:
+        outcome = exchange.require_done()
+    except BridgeError as error:
+        error.result = result
+        raise
+    if result is None:
         raise UsageError(
             "no_result", f"{outcome.id} is a `{outcome.command}` job, which has no result."
         )
-    return msgspec.structs.replace(exchange.result, replayed=outcome.replayed)
+    return result

@@ -1,9 +1,11 @@
 """Puts the daemon's parts together, starts them and stops them."""
 
 import asyncio
+import gc
 import logging
 import secrets
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, suppress
 from dataclasses import replace
@@ -16,6 +18,7 @@ from bridge.daemon.controls import Controls
 from bridge.daemon.database import Database, open_database
 from bridge.daemon.embedded import embedded_broker
 from bridge.daemon.names import Names
+from bridge.daemon.namesake import instance_id
 from bridge.daemon.publisher import Publisher
 from bridge.daemon.rack import Rack
 from bridge.daemon.replay import Replayer
@@ -29,6 +32,8 @@ from bridge.mqtt.topics import Topics
 from bridge.race import outcome_of, race
 
 FAREWELL_S = 3.0
+# After each system call the loop waits this long for a thread that computes. Python's own is 5 ms.
+_THREAD_TURN_S = 0.0002
 
 Reloads = asyncio.Queue[Config]
 
@@ -39,6 +44,8 @@ def run(load: Callable[[], Config]) -> None:
     """Serves until SIGTERM or SIGINT. SIGHUP calls `load` again."""
     config = load()
     service.start_logging()
+    sys.setswitchinterval(_THREAD_TURN_S)
+    gc.freeze()  # or each full collection stops every board to walk through all that is imported
     asyncio.run(_serve_until_signal(config, load))
 
 
@@ -47,7 +54,7 @@ async def serve(config: Config, reloads: Reloads | None = None) -> None:
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(open_database(config.state_dir))
         broker = config.broker or await stack.enter_async_context(
-            embedded_broker(config.embedded_port)
+            embedded_broker(config.embedded_port, Topics(config.name, config.prefix))
         )
         log.info("Bridge %s keeps its state in %s.", config.name, config.state_dir)
         await _serve(config, database, broker, reloads or asyncio.Queue())
@@ -74,7 +81,15 @@ async def _serve(config: Config, database: Database, broker: Broker, reloads: Re
     topics = Topics(config.name, config.prefix)
     start_id = secrets.token_hex(8)
     store = Store(database, config.store_bytes)
-    state = BridgeState(online=True, version=__version__, start_id=start_id)
+    state = BridgeState(
+        online=True,
+        version=__version__,
+        start_id=start_id,
+        instance=instance_id(config.state_dir),
+        error=store.problem,
+    )
+    if store.problem:
+        log.error("%s", store.problem.message)
     publisher = Publisher(topics, store, state, config.message_bytes)
     roster = Roster(topics, store, publisher, start_id)
     rack = Rack(config, roster, Names(database), publisher)
@@ -87,7 +102,9 @@ async def _serve(config: Config, database: Database, broker: Broker, reloads: Re
     connection = asyncio.create_task(uplink.run())
     try:
         async with _metrics(config, roster, publisher, uplink):
-            service.notify("READY=1", "STATUS=Serving")
+            service.notify(
+                "READY=1", f"STATUS={store.problem.message if store.problem else 'Serving'}"
+            )
             await race(
                 outcome_of(connection),
                 commands.run(),

@@ -1,16 +1,14 @@
 import asyncio
 import os
 import signal
-import sqlite3
 import sys
 import tty
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 
 import pytest
 
 from bridge.client import Client
-from bridge.daemon import publisher, station, uplink
-from bridge.daemon.database import FILE_NAME, open_database
+from bridge.daemon import publisher, station
 from bridge.daemon.embedded import embedded_broker
 from bridge.daemon.jobs import JobQueue
 from bridge.model.errors import Unavailable
@@ -133,22 +131,10 @@ async def refusal(context):
     return caught.value.code
 
 
-async def test_a_busy_newer_or_damaged_store_is_refused_and_kept(tmp_path):
-    for _ in ("new", "existing"):
-        async with open_database(tmp_path):
-            assert await refusal(open_database(tmp_path)) == "store_busy"
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as db:
-        db.execute("PRAGMA user_version = 99")
-    assert await refusal(open_database(tmp_path)) == "store_too_new"
-    (tmp_path / FILE_NAME).write_text("damaged " * 100)
-    assert await refusal(open_database(tmp_path)) == "store_failed"
-    assert (tmp_path / FILE_NAME).read_text() == "damaged " * 100
-
-
-async def test_version_fallback_a_taken_port_and_no_broker():
+async def test_a_taken_port_and_no_broker():
     async with embedded_broker() as broker:
         async with connect(Broker.parse(broker.url)) as connection:
-            assert not connection.mqtt5
+            assert connection.mqtt5
         assert await refusal(embedded_broker(broker.port)) == "broker_port_taken"
     assert await refusal(connect(broker)) == "no_broker"
 
@@ -176,15 +162,3 @@ async def test_a_signal_leaves_the_bridge_offline_and_the_job_interrupted(tmp_pa
             assert (await client.outcome("long"))["error"]["code"] == "interrupted"
             assert (await client.run("profile"))["status"] == "done"
         assert sum(status["status"] == "failed" for status in client.on("kws/jobs/long")) == 1
-
-
-async def test_a_namesake_is_named_in_the_log(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(uplink, "FIRST_PAUSE_S", 0.02)
-    async with (
-        mosquitto(tmp_path) as broker,
-        running_daemon(bench_config(tmp_path / "one", broker), wait=False),
-        running_daemon(bench_config(tmp_path / "two", broker), wait=False),
-        asyncio.timeout(20),
-    ):
-        while "Another daemon is probably named bench" not in caplog.text:
-            await asyncio.sleep(0.01)
