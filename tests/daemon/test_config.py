@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,15 @@ def test_a_bad_config_names_its_fault(tmp_path, text, words):
     with pytest.raises(UsageError) as caught:
         load_config(path)
     assert words in caught.value.message
+
+
+def test_the_samples_commands_load_and_name_files_that_are_shipped(tmp_path):
+    text = re.sub(r"(?m)^# ?", "", SAMPLE.read_text())
+    lines = re.findall(r"(?m)^(?:flash|reset) = \[[^]]*]", text)
+    assert len(lines) == 5
+    for line in lines:
+        (file := tmp_path / "one.toml").write_text(f"[boards.a]\nport = 'x'\n{line}")
+        board = load_config(file).boards["a"]
+        for word in board.flash or board.reset:
+            if word.startswith("/etc/") and not word.endswith(".pack"):
+                assert SAMPLE.with_name(Path(word).name).exists()
