@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bridge.analysis.clocks import against_cycles
+from bridge.analysis.clocks import against_cycles, is_rate_wrong
 from bridge.analysis.origin import origin
 from bridge.model.comparison import TIME, Note, Row
 from bridge.model.result import Result
@@ -13,6 +13,7 @@ from firmware_protocol.catalogue import CACHE_EVENTS, PMU_EVENTS
 _FEW_SAMPLES = 5
 _CLOCK_TOLERANCE = 0.05  # for a clock that is worked out from cycles and time
 _DISTORTING = (
+    "cut_short",
     "slow_path",
     "varying_work",
     "cold",
@@ -49,7 +50,8 @@ def _is_mistimed(result: Result) -> bool:
     """An earlier release kept such times."""
     timed = [each for each in result.layers if each.cycles and each.elapsed_us is not None]
     times, cycles = np.array([[each.elapsed_us, each.cycles] for each in timed]).reshape(-1, 2).T
-    return bool(against_cycles(times, cycles, 1_000_000, result.board.clock_hz).any())
+    against = against_cycles(times, cycles, 1_000_000, result.board.clock_hz)
+    return bool(against.short.any()) or is_rate_wrong(lambda: [against])
 
 
 def _chip(result: Result) -> str | None:

@@ -4,13 +4,14 @@ The cycle counter needs no setting up, while a timer's rate is only what the fir
 the two disagree, the times go.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.model.samples import ELAPSED, Snapshot
+from bridge.model.samples import ELAPSED
+from bridge.model.snapshots import Block
 from firmware_protocol.layers import Kind
 
 Mask = NDArray[np.bool_]
@@ -21,6 +22,7 @@ _ROUNDING_TICKS = 2
 _HOOK_CYCLES = 200  # by which a layer's two counts can differ, as they start one after the other
 HOOK_SECONDS = 10e-6  # stock firmware does far more inside a layer's time than inside its cycles
 _RANGE = 2.0**32
+_MOSTLY = 0.9
 
 
 def too_short(
@@ -32,52 +34,78 @@ def too_short(
     return short
 
 
+class Against(NamedTuple):
+    """Some rows' times, held against their cycles."""
+
+    short: Mask
+    off: Mask  # too short or too long
+    usable: Mask
+    large: Mask
+    cycles: NDArray[Any]
+    allowed: NDArray[Any]  # the cycles that the time has room for
+    slack: float
+
+
 def against_cycles(
     ticks: NDArray[Any], cycles: NDArray[Any], tick_hz: int, clock_hz: int | None
-) -> Mask:
-    """The rows whose time is wrong. A row with no cycles, given as 0 or NaN, has no say."""
+) -> Against:
+    """A row with no cycles, given as 0 or NaN, has no say."""
     short = too_short(ticks, cycles, tick_hz, clock_hz)
     per_tick = (clock_hz or FASTEST_HZ) / tick_hz
     allowed = ticks * per_tick
     slack = _ROUNDING_TICKS * per_tick + _HOOK_CYCLES + HOOK_SECONDS * (clock_hz or 0)
     usable = (cycles > 0) & (allowed < 0.95 * _RANGE)  # or its cycles may have wrapped
     large = usable & (np.fmax(allowed, cycles) > 10 * slack)
-    long = allowed > cycles * (1 + TOLERANCE) + slack if clock_hz else np.zeros_like(short)
-    if not _mostly(short | long, large):
-        return short
+    off = short | (allowed > cycles * (1 + TOLERANCE) + slack) if clock_hz else short
+    return Against(short, off, usable, large, cycles, allowed, slack)
+
+
+def is_rate_wrong(blocks: Callable[[], Iterable[Against]]) -> bool:
+    """Then no time of the pass holds. `blocks` goes through all its rows at each call."""
+
+    def count_off(among: Callable[[Against], Mask]) -> tuple[int, int]:
+        off = rows = 0
+        for each in blocks():
+            chosen = among(each)
+            off += int(np.count_nonzero(each.off & chosen))
+            rows += int(np.count_nonzero(chosen))
+        return off, rows
+
+    off, rows = count_off(lambda each: each.large)
+    if off <= _MOSTLY * rows:
+        return False
+    ratios, at = np.empty(rows), 0
+    for each in blocks():
+        some = each.allowed[each.large] / each.cycles[each.large]
+        ratios[at : at + len(some)] = some
+        at += len(some)
     # A layer may sleep. Only if small layers are as far off as they would be is the rate wrong.
-    ratio = np.median(allowed[large] / cycles[large])
-    telling = large | usable & (cycles * (ratio - 1 - TOLERANCE) > 2 * slack)
-    return np.ones_like(short) if _mostly(short | long, telling) else short
+    excess = np.median(ratios, overwrite_input=True) - 1 - TOLERANCE
+    off, rows = count_off(lambda at: at.large | at.usable & (at.cycles * excess > 2 * at.slack))
+    return off > _MOSTLY * rows
 
 
-def _mostly(marked: Mask, among: Mask) -> bool:
-    return bool(np.count_nonzero(marked & among) > 0.9 * np.count_nonzero(among))
-
-
-def shorter_than_layers(columns: Sequence[str], snapshots: Sequence[Snapshot]) -> Mask:
+def shorter_than_layers(columns: Sequence[str], block: Block) -> Mask:
     """The inferences that took less time than their layers did together."""
     if ELAPSED not in columns:
-        return np.zeros(len(snapshots), np.bool_)
-    wholes = np.array([each.elapsed or np.inf for each in snapshots])
-    sizes = np.array([len(each.layout) for each in snapshots])
-    shorter: Mask = layer_ticks(columns, snapshots) > wholes + sizes + _ROUNDING_TICKS
+        return np.zeros(len(block.sizes), np.bool_)
+    wholes = np.array([each or np.inf for each in block.heading("elapsed")])
+    shorter: Mask = layer_ticks(columns, block) > wholes + block.sizes + _ROUNDING_TICKS
     return shorter
 
 
-def layer_ticks(columns: Sequence[str], snapshots: Sequence[Snapshot]) -> NDArray[np.float64]:
-    return top_sums(list(columns).index(ELAPSED), snapshots)
+def layer_ticks(columns: Sequence[str], block: Block) -> NDArray[np.float64]:
+    return top_sums(list(columns).index(ELAPSED), block)
 
 
-def top_sums(column: int, snapshots: Sequence[Snapshot]) -> NDArray[np.float64]:
+def top_sums(column: int, block: Block) -> NDArray[np.float64]:
     """Each inference's usable values, over the rows that follow each other and do not overlap."""
-    layouts = {id(each.layout): each.layout for each in snapshots}  # most share one
+    layouts = {id(each): each for each in block.layout}  # most share one
     tops = {
         key: np.array([not at.depth and at.kind != Kind.DELEGATE for at in layout], np.bool_)
         for key, layout in layouts.items()
     }
-    counted = np.concatenate([tops[id(each.layout)] for each in snapshots])
-    counted &= np.concatenate([each.overflow for each in snapshots]) >> column & 1 == 0
-    values = np.concatenate([each.values[:, column] for each in snapshots])
-    inference = np.repeat(np.arange(len(snapshots)), [len(each.layout) for each in snapshots])
-    return np.bincount(inference[counted], values[counted], len(snapshots)).astype(np.float64)
+    counted = np.concatenate([tops[id(each)] for each in block.layout])
+    counted &= block.overflow >> column & 1 == 0
+    sums = np.bincount(block.inference[counted], block.column(column)[counted], len(block.sizes))
+    return sums.astype(np.float64)

@@ -1,6 +1,6 @@
 """Inferences as flat records, for the `events` topic. Columns are converted whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any, cast
@@ -15,6 +15,7 @@ from bridge.analysis.inference import is_timed
 from bridge.analysis.screening import Readings, screen
 from bridge.analysis.tree import Walker
 from bridge.model.samples import CYCLES, ELAPSED, START, Snapshot
+from bridge.model.snapshots import Block
 from firmware_protocol.layers import Kind, Layout
 
 _KINDS: dict[int, str] = {Kind.SPAN: "span", Kind.DELEGATE: "delegate"}
@@ -23,15 +24,15 @@ _PLACE_FIELDS = ("path", "tag", "depth", "kind")
 
 def event_records(
     columns: Sequence[str],
-    snapshots: Sequence[Snapshot],
+    block: Block,
     tick_hz: int,
     clock_hz: int | None,
     first_inference: int | None = None,
-) -> list[Any]:
+) -> Iterator[Any]:
     """Objects for msgspec to encode. A value that is dead, or may have wrapped, is None."""
-    sizes = [len(snapshot.layout) for snapshot in snapshots]
-    nothing = np.full(sum(sizes), np.nan)
-    screened = screen(columns, snapshots, tick_hz, clock_hz)
+    sizes = block.sizes
+    nothing = np.full(sizes.sum(), np.nan)
+    (screened,) = screen(columns, [block], tick_hz, clock_hz)
     values = {name: _usable(readings) for name, readings in screened.items()}
 
     def in_us(ticks: NDArray[Any] | None) -> NDArray[Any]:
@@ -41,18 +42,18 @@ def event_records(
         return np.repeat(np.array(per_snapshot, np.float64), sizes)  # None becomes NaN
 
     starts = in_us(values.pop(START, None))
-    began = for_each_row([snapshot.began for snapshot in snapshots])
+    began = for_each_row(block.heading("began"))
     fields = {
         "time": _plain(np.round(began + np.fmax(starts, 0) / 1e6, 6)),
-        **_place_fields(snapshots),
+        **_place_fields(block.layout),
         "start_us": _plain(starts),
         "elapsed_us": _plain(in_us(values.pop(ELAPSED, None))),
         "cycles": _plain(values.pop(CYCLES, nothing)),
         **{name: _plain(counts) for name, counts in values.items()},
     }
-    wholes = [snapshot.elapsed for snapshot in snapshots]
+    wholes = block.heading("elapsed")
     if wholes[0] is not None:
-        wrong = shorter_than_layers(columns, snapshots)
+        wrong = shorter_than_layers(columns, block)
         wrong |= ELAPSED in screened and bool(screened[ELAPSED].contradicted.any())
         timed = [
             ticks if ticks is not None and is_timed([ticks]) and not is_wrong else None
@@ -60,15 +61,16 @@ def event_records(
         ]
         fields["inference_us"] = _plain(in_us(for_each_row(timed)))
     if first_inference is not None:
-        fields["inference"] = (np.repeat(np.arange(len(sizes)), sizes) + first_inference).tolist()
-    return list(map(_record_type(tuple(fields)), *fields.values()))
+        fields["inference"] = (block.inference + first_inference).tolist()
+    return map(_record_type(tuple(fields)), *fields.values())
 
 
 def layer_events(
     columns: Sequence[str], snapshot: Snapshot, tick_hz: int, clock_hz: int | None = None
 ) -> list[dict[str, Any]]:
     """One inference's records as dictionaries."""
-    return list(msgspec.to_builtins(event_records(columns, [snapshot], tick_hz, clock_hz)))
+    records = event_records(columns, Block.of([snapshot]), tick_hz, clock_hz)
+    return list(msgspec.to_builtins(list(records)))
 
 
 def _usable(readings: Readings) -> NDArray[Any]:
@@ -90,10 +92,10 @@ def _plain(values: NDArray[Any]) -> list[Any]:
     return cast(list[Any], (values if np.count_nonzero(whole != values) else whole).tolist())
 
 
-def _place_fields(snapshots: Sequence[Snapshot]) -> dict[str, list[Any]]:
-    layouts = {id(snapshot.layout): snapshot.layout for snapshot in snapshots}
-    known = {key: _places(layout) for key, layout in layouts.items()}
-    parts = [known[id(snapshot.layout)] for snapshot in snapshots]
+def _place_fields(layouts: Sequence[Layout]) -> dict[str, list[Any]]:
+    distinct = {id(layout): layout for layout in layouts}
+    known = {key: _places(layout) for key, layout in distinct.items()}
+    parts = [known[id(layout)] for layout in layouts]
     return {
         name: list(chain.from_iterable(part[at] for part in parts))
         for at, name in enumerate(_PLACE_FIELDS)

@@ -13,6 +13,7 @@ from bridge.analysis.table import Table
 from bridge.model.board import Identity
 from bridge.model.result import Finding
 from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, Samples
+from bridge.model.snapshots import blocks_of
 from firmware_protocol.layers import Kind
 
 UNSTABLE_FRACTION = 0.05
@@ -40,6 +41,8 @@ def diagnose(
     yield from _varying(table) if identity.emulated else _disagreement(table, samples.tick_hz)
     yield from _interrupts(table)
     yield from _drops(samples)
+    if samples.cut_short:
+        yield _warning("cut_short", f"The recording was cut short. {samples.cut_short.message}")
     if samples.cold:
         yield _warning(
             "cold",
@@ -86,10 +89,8 @@ def _some(names: Sequence[str], separator: str = ", ") -> str:
 
 
 def _completeness(table: Table, samples: Samples) -> Iterator[Finding]:
-    snapshots = (snapshot for each in samples.passes for snapshot in each.snapshots)
-    cut = [(each.seen, len(each.layout)) for each in snapshots if each.seen > len(each.layout)]
-    if cut:
-        seen, kept = max(cut)
+    if cut := max(samples.truncations(), default=None):
+        seen, kept = cut
         yield Finding(
             "truncated",
             "error",
@@ -186,12 +187,13 @@ def _impossible_times(table: Table, samples: Samples, identity: Identity) -> Ite
     times, cycles = table.columns.get(ELAPSED), table.columns.get(CYCLES)
     if times is None:
         return
-    timed = [each for each in samples.passes if ELAPSED in each.columns and each.snapshots]
+    having = [each for each in samples.passes if ELAPSED in each.columns]
+    timed = [(each.columns, block) for each in having for block in blocks_of(each.snapshots)]
     # With the hooks off an inference is faster, but never by half.
-    least = min(layer_ticks(each.columns, each.snapshots).min() for each in timed)
+    least = min(layer_ticks(*each).min() for each in timed)
     hooks = HOOK_SECONDS * samples.tick_hz * len(table.tree.nodes)
     unprofiled = not samples.cold and 0 < max(samples.unprofiled, default=0) < least / 2 - hooks
-    if unprofiled or any(shorter_than_layers(p.columns, p.snapshots).any() for p in timed):
+    if unprofiled or any(shorter_than_layers(*each).any() for each in timed):
         said = "An inference took less time than its layers did together"
     elif times.contradicted.any():
         name = CYCLES if cycles and not cycles.dead.any() else INSTRUCTIONS

@@ -1,7 +1,8 @@
 """The time of a whole inference, with and without the profiler's hooks."""
 
 from collections.abc import Sequence
-from statistics import median
+
+import numpy as np
 
 from bridge.analysis.statistics import microseconds
 from bridge.model.result import Inference, Number
@@ -11,8 +12,7 @@ _SATURATED = 2**32 - 1
 
 
 def whole_inference(samples: Samples) -> Inference | None:
-    snapshots = (snapshot for each in samples.passes for snapshot in each.snapshots)
-    times = [each.elapsed for each in snapshots if each.elapsed is not None]
+    times = [ticks for ticks in samples.headings("elapsed") if ticks is not None]
     profiled = _typical(times)
     unprofiled = _typical(samples.unprofiled)
     if profiled is None:
@@ -37,12 +37,12 @@ def whole_inference(samples: Samples) -> Inference | None:
 
 
 def _mad(ticks: Sequence[int]) -> float:
-    middle = median(ticks)
-    return median(abs(each - middle) for each in ticks)
+    times = np.array(ticks, np.float64)
+    return float(np.median(np.abs(times - np.median(times))))
 
 
 def _typical(ticks: Sequence[int]) -> float | None:
-    return median(ticks) if is_timed(ticks) else None
+    return float(np.median(ticks)) if is_timed(ticks) else None
 
 
 def is_timed(ticks: Sequence[int]) -> bool:

@@ -11,6 +11,7 @@ from bridge.analysis.slow_paths import interrupt_size, may_differ, slow_path
 from bridge.analysis.statistics import Floats
 from bridge.analysis.steadiness import FEWEST_SAMPLES, is_steady
 from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, Pass
+from bridge.model.snapshots import blocks_of
 
 FEWEST_IN_A_JOB = 32  # fewer would leave no trace of a path that is taken now and then
 MOST_IN_A_PASS = 100
@@ -60,7 +61,11 @@ class Auto:
         """Each inference's, in the best measure that moved."""
         for clock in (CYCLES, ELAPSED, INSTRUCTIONS):
             having = [each for each in passes if clock in each.columns]
-            sums = [top_sums(each.columns.index(clock), each.snapshots) for each in having]
+            sums = [
+                top_sums(each.columns.index(clock), block)
+                for each in having
+                for block in blocks_of(each.snapshots)
+            ]
             if sums and (costs := np.concatenate(sums)).any():
                 return clock, costs
         return CYCLES, np.zeros(1)
@@ -69,9 +74,11 @@ class Auto:
 def _widest_layers(passes: Sequence[Pass], clock: str, interrupt: float) -> Floats:
     """The costs of the layers that vary most. Empty if the layers themselves vary."""
     having = [(each, each.columns.index(clock)) for each in passes if clock in each.columns]
-    rows = [one.values[:, at] for each, at in having for one in each.snapshots]
-    if len({len(row) for row in rows}) != 1:
+    blocks = [(block, at) for each, at in having for block in blocks_of(each.snapshots)]
+    if len({size for block, _ in blocks for size in block.sizes.tolist()}) != 1:
         return np.empty(0)
-    layers: Floats = np.array(rows, np.float64).T
-    layers = layers[may_differ(layers.min(axis=1), layers.max(axis=1), interrupt)]
-    return layers[np.argsort(-np.ptp(layers, axis=1))[:_MOST_EXAMINED]]
+    done = sum(len(block.sizes) for block, _ in blocks)
+    layers = np.concatenate([block.column(at) for block, at in blocks]).reshape(done, -1).T
+    least, most = layers.min(axis=1).astype(np.float64), layers.max(axis=1).astype(np.float64)
+    wide = np.flatnonzero(may_differ(least, most, interrupt))
+    return layers[wide[np.argsort((least - most)[wide])[:_MOST_EXAMINED]]].astype(np.float64)

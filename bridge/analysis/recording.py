@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from bridge.analysis.events import layer_events
 from bridge.analysis.inference import is_timed
 from bridge.analysis.statistics import microseconds
@@ -18,15 +20,19 @@ def summarise_recording(
     if samples.dropped is None:
         return None
     (only,) = samples.passes
-    times = sorted(each.elapsed or 0 for each in only.snapshots)
+    in_order = np.fromiter((ticks or 0 for ticks in samples.headings("elapsed")), np.int64)
+    times = np.sort(in_order).tolist()
     if mistimed or not is_timed(times):
-        return Recording(inferences=len(times), dropped=samples.dropped)
-    slowest = max(only.snapshots, key=lambda each: each.elapsed or 0)
+        return Recording(
+            inferences=len(times), dropped=samples.dropped, cut_short=samples.cut_short
+        )
+    slowest = only.snapshots[int(in_order.argmax())]
     # The nearest rank, so that each figure is an inference that really ran.
     ranks = {name: math.ceil(share * len(times) / 100) for name, share in _PERCENTILES.items()}
     return Recording(
         inferences=len(times),
         dropped=samples.dropped,
+        cut_short=samples.cut_short,
         latency_us={
             k: microseconds(times[max(r - 1, 0)], samples.tick_hz) for k, r in ranks.items()
         },

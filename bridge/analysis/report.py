@@ -48,8 +48,8 @@ def analyse(samples: Samples, identity: Identity) -> Analysis:
 
     matched: descriptions.Matched | None = {}
     if samples.descriptions and any(node.is_top for node in table.tree.nodes):
-        lost = max(s.seen - len(s.layout) for each in samples.passes for s in each.snapshots)
-        matched = descriptions.match(samples.descriptions, table.tree, max(lost, 0))
+        lost = max((seen - kept for seen, kept in samples.truncations()), default=0)
+        matched = descriptions.match(samples.descriptions, table.tree, lost)
     if matched is None:
         found.append(findings.mismatch(table, len(samples.descriptions)))
         matched = {}

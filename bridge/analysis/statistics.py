@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ Floats = NDArray[np.float64]
 
 _VALUE_BITS = 34  # room for twice the distance between two 32-bit values
 _VALUES_AT_ONCE = 2**14
+_BAND_VALUES = 2**18  # summarising takes about 50 bytes for each
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +46,34 @@ def interval_rank(n: Any) -> Any:
     return np.maximum((n - 1.96 * np.sqrt(n)) // 2, 0).astype(np.intp)
 
 
+def bands(
+    groups: NDArray[Any], values: NDArray[Any], size: int
+) -> Iterator[tuple[range, NDArray[Any], NDArray[Any]]]:
+    """A few whole groups at a time: which, and their rows in order, so that memory stays small."""
+    spans = [slice(at, at + _BAND_VALUES) for at in range(0, len(groups), _BAND_VALUES)]
+    if len(spans) <= 1:
+        yield range(size), groups, values
+        return
+    ends = np.cumsum(sum(np.bincount(groups[span], minlength=size) for span in spans))
+    cuts = np.flatnonzero(np.diff(ends // _BAND_VALUES)) + 1
+    for low, high in pairwise([0, *cuts.tolist(), size]):
+        rows = np.concatenate(
+            [np.flatnonzero((groups[at] >= low) & (groups[at] < high)) + at.start for at in spans]
+        )
+        yield range(low, high), groups[rows], values[rows]
+
+
 def summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
     """A NaN is no sample."""
+    parts = [
+        _summarise(its_groups.astype(np.intp) - band.start, its_values, len(band))
+        for band, its_groups, its_values in bands(groups, values, size)
+    ]
+    fields = (np.concatenate([getattr(each, name) for each in parts]) for name in Summary.__slots__)
+    return Summary(*fields) if len(parts) > 1 else parts[0]
+
+
+def _summarise(groups: NDArray[Any], values: NDArray[Any], size: int) -> Summary:
     if values.dtype.kind == "f":
         known = ~np.isnan(values)
         groups, values = groups[known], values[known]
@@ -109,7 +137,13 @@ def summarise_each(
         return list(map(Summary, *fields))
 
     for its_groups, its_values in series:
-        groups.append(its_groups + size * len(groups))
+        if len(its_values) >= _VALUES_AT_ONCE:
+            yield from finish() if groups else ()
+            summary = summarise(its_groups, its_values, size)
+            del its_groups, its_values  # before the next are made
+            yield summary
+            continue
+        groups.append(its_groups.astype(np.intp) + size * len(groups))
         values.append(its_values)
         if sum(map(len, values)) >= _VALUES_AT_ONCE:
             yield from finish()

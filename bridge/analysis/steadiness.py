@@ -24,7 +24,7 @@ def is_steady(measured: Pass) -> bool:
 
 def _blocks(measured: Pass) -> Iterator[Block]:
     """The samples of which the result takes medians: by layer, whichever branches ran."""
-    snapshots = measured.snapshots
+    snapshots = list(measured.snapshots)
     if all(each.layout == snapshots[0].layout for each in snapshots):
         yield np.array([each.values for each in snapshots], np.int64)
         return

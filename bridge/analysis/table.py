@@ -3,26 +3,43 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.analysis.screening import Mask, Readings, screen
+from bridge.analysis.screening import Mask, screen
 from bridge.analysis.slow_paths import SlowPath, interrupt_size, may_differ, slow_path
-from bridge.analysis.statistics import Floats, Summary, over_periods, summarise_each
+from bridge.analysis.statistics import Floats, Summary, bands, over_periods, summarise_each
 from bridge.analysis.tree import Tree, build_tree
 from bridge.model.board import Identity
 from bridge.model.samples import CYCLES, ELAPSED, INSTRUCTIONS, START, TICKS, Samples
+from bridge.model.snapshots import Block, blocks_of
+
+
+class _Rows(NamedTuple):
+    """A block, and the layer of each of its rows."""
+
+    block: Block
+    layers: NDArray[Any]
 
 
 class _Part(NamedTuple):
-    """What one pass read of one column."""
+    """What one pass read of one column. Its values stay packed until they are wanted."""
 
     pass_number: int
-    layers: NDArray[np.int32]
-    sizes: list[int]  # rows in each inference
-    readings: Readings
+    rows: list[_Rows]
+    at: int  # the column, in those blocks
+    faults: Mask  # [wrapped, dead or contradicted; layer]
+    only: Mask | None = None  # the layers for which it counts, if not all
+
+    def read(self) -> Iterator[tuple[_Rows, NDArray[Any]]]:
+        for rows in self.rows:
+            values = rows.block.column(self.at)
+            if self.only is not None:
+                values = np.where(self.only[rows.layers], values, np.nan)
+            yield rows, values
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,22 +76,30 @@ class Table:
 
 
 def tabulate(samples: Samples, identity: Identity) -> Table:
-    tree = build_tree(snapshot.layout for each in samples.passes for snapshot in each.snapshots)
+    tree = build_tree(samples.headings("layout"))
     size = len(tree.nodes)
     runs = np.zeros(size, np.intp)
     parts: dict[str, list[_Part]] = defaultdict(list)
-    indexes = iter(tree.indexes)
+    indexes, narrow = iter(tree.indexes), np.min_scalar_type(size)
     for number, each in enumerate(samples.passes):
-        rows = [next(indexes) for _ in each.snapshots]
-        sizes = [len(layers) for layers in rows]
-        if not any(sizes):
+        blocks = blocks_of(each.snapshots)
+        rows = [
+            _Rows(block, np.concatenate([*islice(indexes, len(block.sizes))]).astype(narrow))
+            for block in blocks
+        ]
+        if not any(len(layers) for _, layers in rows):
             continue
-        layers = np.concatenate(rows)
-        runs += np.bincount(layers, minlength=size)
-        screened = screen(each.columns, each.snapshots, samples.tick_hz, identity.clock_hz)
-        for name, readings in screened.items():
-            if _exists(name, readings, samples, identity):
-                parts[name].append(_Part(number, layers, sizes, readings))
+        faults = {name: np.zeros((3, size), np.bool_) for name in each.columns}
+        screened = screen(each.columns, blocks, samples.tick_hz, identity.clock_hz)
+        for (_, layers), readings in zip(rows, screened, strict=True):
+            runs += np.bincount(layers, minlength=size)
+            for name, its in readings.items():
+                for kind, mask in enumerate((its.wrapped, its.dead, its.contradicted)):
+                    faults[name][kind][layers[mask]] = True
+        for name, at in {name: at for at, name in enumerate(each.columns)}.items():
+            part = _Part(number, rows, at, faults[name])
+            if _exists(name, part, samples, identity):
+                parts[name].append(part)
 
     top = np.array([node.is_top for node in tree.nodes], np.bool_)
     steady = bool((runs[top] == len(tree.indexes)).all())
@@ -90,7 +115,10 @@ def tabulate(samples: Samples, identity: Identity) -> Table:
     clocks = clocks or [INSTRUCTIONS] * (INSTRUCTIONS in columns)
     clock = min(clocks, key=lambda name: np.isnan(columns[name].median[top]).sum(), default=None)
     timed = parts[clock] if clock else []
-    by_pass = list(summarise_each(((part.layers, part.readings.values) for part in timed), size))
+    if clock and len(timed) == 1:
+        by_pass = [columns[clock].summary]
+    else:
+        by_pass = list(summarise_each((_joined([part]) for part in timed), size))
     slow: dict[int, SlowPath] = {}
     slow_total = None
     if clock:
@@ -115,49 +143,51 @@ def _series(parts: list[_Part], wanted: Mask) -> Iterator[tuple[int, NDArray[Any
     """Each wanted layer's values, in the order in which they were measured."""
     if not wanted.any():
         return
-    layers, values = _joined(parts)
-    rows = wanted[layers] & ~np.isnan(values)
-    layers, values = layers[rows], values[rows]
-    indexes, counts = np.unique(layers, return_counts=True)
-    in_order = values[np.argsort(layers, kind="stable")]
-    yield from zip(indexes.tolist(), np.split(in_order, np.cumsum(counts)[:-1]), strict=False)
+    for _, layers, values in bands(*_joined(parts), len(wanted)):
+        rows = wanted[layers] & ~np.isnan(values)
+        indexes, counts = np.unique(layers[rows], return_counts=True)
+        in_order = values[rows][np.argsort(layers[rows], kind="stable")]
+        yield from zip(indexes.tolist(), np.split(in_order, np.cumsum(counts)[:-1]), strict=False)
 
 
-def _exists(name: str, readings: Readings, samples: Samples, identity: Identity) -> bool:
+def _exists(name: str, part: _Part, samples: Samples, identity: Identity) -> bool:
     """False for the zeros that a board sends in place of what it does not have."""
     if name in (START, ELAPSED):
         return samples.tick_hz > 0
     has_it = identity.counter_kind != "timer" if name == CYCLES else identity.counter_count > 0
-    return has_it or bool(readings.values.any())
+    return has_it or any(values.any() for _, values in part.read())
 
 
 def _first_readings(parts: list[_Part], size: int) -> list[_Part]:
     """For each layer, only the first pass that has a value for it."""
     kept, wanted = [], np.ones(size, np.bool_)
     for part in parts:
-        rows, readings = wanted[part.layers], part.readings
-        if rows.all():
+        ran, known = np.zeros((2, size), np.bool_)
+        for rows, values in part.read():
+            ran[rows.layers] = True
+            known[rows.layers[~np.isnan(values)]] = True
+        if wanted[ran].all():
             kept.append(part)
-        elif rows.any():
-            values = np.where(rows, readings.values, np.nan)
-            masks = (readings.wrapped, readings.dead, readings.contradicted)
-            rest = Readings(values, *(mask & rows for mask in masks))
-            kept.append(part._replace(readings=rest))
-        wanted[part.layers[~np.isnan(readings.values)]] = False
+        elif wanted[ran].any():
+            kept.append(part._replace(faults=part.faults & wanted, only=wanted))
+        wanted = wanted & ~known
     return kept
 
 
-def _joined(parts: list[_Part]) -> tuple[NDArray[np.int32], NDArray[Any]]:
-    layers = np.concatenate([part.layers for part in parts])
-    return layers, np.concatenate([part.readings.values for part in parts])
+def _joined(parts: list[_Part]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The layers and the values of all rows. Filled in place, as a list of them is a copy more."""
+    layers = np.concatenate([rows.layers for part in parts for rows in part.rows])
+    joined, end = np.empty(len(layers), np.uint32), 0
+    for part in parts:
+        for _, values in part.read():
+            joined = joined.astype(np.promote_types(joined.dtype, values.dtype), copy=False)
+            joined[end : end + len(values)] = values
+            end += len(values)
+    return layers, joined
 
 
 def _pool(parts: list[_Part], summary: Summary, top: Mask, steady: bool) -> Column:
-    wrapped, dead, contradicted = np.zeros((3, len(top)), np.bool_)
-    for part in parts:
-        wrapped[part.layers[part.readings.wrapped]] = True
-        dead[part.layers[part.readings.dead]] = True
-        contradicted[part.layers[part.readings.contradicted]] = True
+    wrapped, dead, contradicted = np.logical_or.reduce([part.faults for part in parts])
     unusable = wrapped | dead | contradicted
     median = np.where(unusable, np.nan, summary.median)
     sums = np.empty(0) if unusable[top].any() else _inference_sums(parts, top)
@@ -173,7 +203,10 @@ def _pool(parts: list[_Part], summary: Summary, top: Mask, steady: bool) -> Colu
 
 
 def _inference_sums(parts: list[_Part], top: Mask) -> Floats:
-    layers, values = _joined(parts)
-    counted, sizes = top[layers], [n for part in parts for n in part.sizes]
-    inference = np.repeat(np.arange(len(sizes)), sizes)[counted]
-    return np.bincount(inference, values[counted])[np.bincount(inference) > 0].astype(np.float64)
+    sums = []
+    for part in parts:
+        for rows, values in part.read():
+            counted = top[rows.layers]
+            inference = rows.block.inference[counted]
+            sums.append(np.bincount(inference, values[counted])[np.bincount(inference) > 0])
+    return np.concatenate(sums, dtype=np.float64)

@@ -88,11 +88,11 @@ def build_tree(layouts: Iterable[Layout]) -> Tree:
     walker = Walker()
     numbers: dict[Layout, int] = {}
     chosen: list[int] = []
-    previous = None
+    met: dict[int, tuple[int, Layout]] = {}  # by identity, as a layout is slow to hash
     for layout in layouts:
-        same = layout is previous
-        chosen.append(chosen[-1] if same else numbers.setdefault(layout, len(numbers)))
-        previous = layout
+        if id(layout) not in met:
+            met[id(layout)] = numbers.setdefault(layout, len(numbers)), layout
+        chosen.append(met[id(layout)][0])
     shapes = [walker.walk(layout) for layout in numbers]
     nodes = sorted(walker.nodes.values(), key=lambda node: node.order)
     for index, node in enumerate(nodes):

@@ -3,8 +3,10 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,28 +18,31 @@ from bridge.daemon.ticket import Ticket
 from bridge.drivers.base import Observer
 from bridge.model.board import Identity
 from bridge.model.result import LogLevel, ResultBoard
-from bridge.model.samples import Snapshot
+from bridge.model.samples import Samples, Snapshot
+from bridge.model.snapshots import Block
 from bridge.model.status import EventBatch, Progress, Stage
+from bridge.turns import Turn
 
 BATCH_EVENTS = 256
 BATCH_DELAY_S = 0.1
 CATCH_UP_S = 10.0  # the longest that a slow broker can keep a result back
 _CONVERTED_AT_ONCE = 4096
+_SENT_AT_ONCE = 512  # more would take longer than a turn
 PROGRESS_INTERVAL_S = 0.1
 _CROWDED_PROGRESS_INTERVAL_S = 3.0
 
 
 class _Portion(NamedTuple):
     columns: tuple[str, ...]
-    snapshots: list[Snapshot]
+    block: Block
     tick_hz: int
-    due: float  # by the loop's clock, the end of its wait for room
+    due: float | None = None  # by the loop's clock, the end of its wait for room
 
 
 class EventStream:
     """One job's layer events, in numbered batches.
 
-    While the publisher is behind they wait here, as the samples that the job holds anyway.
+    While the publisher is behind they wait here, packed.
     """
 
     def __init__(
@@ -47,25 +52,27 @@ class EventStream:
         self._publisher = publisher
         self._job_id = job_id
         self._source = source
-        self._newest = _Portion((), [], 0, 0)
+        self._columns: tuple[str, ...] = ()
+        self._tick_hz = 0
+        self._newest: list[Snapshot] = []
         self._newest_events = 0
         self._backlog: deque[_Portion] = deque()
         self._inference = 0
         self._sequence = 0
         self._timer: asyncio.TimerHandle | None = None
+        self._turn = Turn()
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._backlog)
+        return len(self._backlog) > (0 if self._publisher.is_behind else 1)
 
     def add(self, columns: tuple[str, ...], snapshot: Snapshot, tick_hz: int) -> None:
-        if columns != self._newest.columns:
+        if columns != self._columns:
             self.flush()
         if self._timer is None:
-            loop = asyncio.get_running_loop()
-            self._newest = _Portion(columns, [], tick_hz, loop.time() + CATCH_UP_S)
-            self._timer = loop.call_later(BATCH_DELAY_S, self.flush)
-        self._newest.snapshots.append(snapshot)
+            self._columns, self._tick_hz = columns, tick_hz
+            self._timer = asyncio.get_running_loop().call_later(BATCH_DELAY_S, self.flush)
+        self._newest.append(snapshot)
         self._newest_events += len(snapshot.layout)
         if self._newest_events >= _CONVERTED_AT_ONCE:
             self.flush()
@@ -75,35 +82,65 @@ class EventStream:
         if self._timer is None:
             return
         self._timer.cancel()
-        self._timer, self._newest_events = None, 0
+        due = self._timer.when() - BATCH_DELAY_S + CATCH_UP_S
+        portion = _Portion(self._columns, Block.of(self._newest), self._tick_hz, due)
+        many = self._newest_events > _SENT_AT_ONCE
+        self._timer, self._newest, self._newest_events = None, [], 0
         if self._backlog:
-            self._backlog.append(self._newest)
-        elif self._publisher.is_behind:
-            self._backlog.append(self._newest)
+            self._backlog.append(portion._replace(block=portion.block.packed()))
+        elif many or self._publisher.is_behind:
+            self._backlog.append(portion)
             self._publisher.before_outcome(self._board.name, self._job_id, self._catch_up())
         else:
-            self._send(self._newest)
+            for events in self._batches(portion):
+                self._send(events)
+
+    async def repeat(self, samples: Samples) -> None:
+        """Sends stored events, waiting for room as long as it takes."""
+        for each in samples.passes:
+            start = events = 0
+            for end, snapshot in enumerate(each.snapshots, 1):
+                events += len(snapshot.layout)
+                if events >= _CONVERTED_AT_ONCE or end == len(each.snapshots):
+                    block = Block.of(each.snapshots[start:end])
+                    await self._send_in_turns(_Portion(each.columns, block, samples.tick_hz))
+                    start, events = end, 0
 
     async def _catch_up(self) -> None:
         while self._backlog:
-            await asyncio.sleep(0)
-            with suppress(TimeoutError):  # then the publisher drops what it has no room for
-                async with asyncio.timeout_at(self._backlog[0].due):
-                    await self._publisher.wait_for_room()
-            self._send(self._backlog.popleft())
+            await self._send_in_turns(self._backlog[0])
+            self._backlog.popleft()
 
-    def _send(self, portion: _Portion) -> None:
-        columns, snapshots, tick_hz, _ = portion
-        clock_hz, simulated = self._source.clock_hz, self._source.simulated
-        events = event_records(columns, snapshots, tick_hz, clock_hz, self._inference)
-        self._inference += len(snapshots)
-        for at in range(0, len(events), BATCH_EVENTS):
-            part = events[at : at + BATCH_EVENTS]
-            batch = EventBatch(
-                job=self._job_id, sequence=self._sequence, simulated=simulated, events=part
-            )
-            self._publisher.send(self._board.topics.events, batch, bulk=True)
-            self._sequence += 1
+    async def _send_in_turns(self, portion: _Portion) -> None:
+        await self._turn.give_way()
+        for events in self._batches(portion):
+            await self._turn.give_way()
+            if not self._publisher.has_room:
+                with suppress(TimeoutError):  # then the publisher drops what it has no room for
+                    async with asyncio.timeout_at(portion.due):
+                        await self._publisher.wait_for_room()
+            self._send(events)
+
+    def _batches(self, portion: _Portion) -> Iterator[list[Any]]:
+        columns, block, tick_hz, _ = portion
+        records = event_records(columns, block, tick_hz, self._source.clock_hz, self._inference)
+        self._inference += len(block.sizes)
+        while events := list(islice(records, BATCH_EVENTS)):
+            yield events
+
+    def _send(self, events: list[Any]) -> None:
+        simulated = self._source.simulated
+        batch = EventBatch(
+            job=self._job_id, sequence=self._sequence, simulated=simulated, events=events
+        )
+        if (half := len(events) // 2) and not self._publisher.fits(
+            self._board.topics.events, batch
+        ):
+            self._send(events[:half])
+            self._send(events[half:])
+            return
+        self._publisher.send(self._board.topics.events, batch, bulk=True)
+        self._sequence += 1
 
 
 class Reporter(Observer):

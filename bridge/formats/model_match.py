@@ -11,6 +11,7 @@ from bridge.formats.stock.own_events import durations, enclosed, nested, sort_ou
 from bridge.model.errors import UsageError
 from bridge.model.result import Finding
 from bridge.model.samples import ELAPSED, Pass, Samples, Snapshot
+from bridge.model.snapshots import relaid
 from firmware_protocol.layers import Kind, LayerDescription, Layout, Place
 
 if TYPE_CHECKING:
@@ -102,11 +103,11 @@ def _is_event_log(samples: Samples) -> bool:
 
 
 def _matched(samples: Samples, model: "Model") -> Samples:
-    layouts = dict.fromkeys(s.layout for each in samples.passes for s in each.snapshots)
+    layouts = dict.fromkeys(samples.headings("layout"))
     if not any(map(_operators, layouts)):
         return samples
     cut = any(finding.level == "error" for finding in samples.findings) or any(
-        s.seen > len(s.layout) for each in samples.passes for s in each.snapshots
+        samples.truncations()
     )
     longest = max(layouts, key=len)
     # A streaming model may stop early, so only its longest inference must be whole.
@@ -259,14 +260,13 @@ def _named(layout: Layout, found: list[_Found]) -> Layout:
 
 
 def _relaid(samples: Samples, change: Callable[[Layout], Layout]) -> Samples:
-    changed: dict[int, Layout] = {}  # by identity, since most snapshots share one layout
-    passes = []
-    for each in samples.passes:
-        passes.append(Pass(each.columns))
-        for snapshot in each.snapshots:
-            if id(snapshot.layout) not in changed:
-                changed[id(snapshot.layout)] = change(snapshot.layout)
-            passes[-1].snapshots.append(replace(snapshot, layout=changed[id(snapshot.layout)]))
+    # By identity, since most snapshots share one layout.
+    distinct = {id(layout): layout for layout in samples.headings("layout")}
+    changed = {key: change(layout) for key, layout in distinct.items()}
+    passes = [
+        Pass(each.columns, relaid(each.snapshots, lambda layout: changed[id(layout)]))
+        for each in samples.passes
+    ]
     return replace(samples, passes=passes)
 
 

@@ -1,15 +1,16 @@
 """The neutral table that every driver yields and that analysis and the store read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from bridge.model.board import Identity
+from bridge.model.errors import Problem
 from bridge.model.result import CapturedTensor, Finding, Function, LogLine
+from bridge.model.snapshots import Heading, PackedSnapshots, headings
+from bridge.model.snapshots import Snapshot as Snapshot
 from bridge.model.telemetry import Telemetry
-from firmware_protocol.layers import LayerDescription, Layout, Operation
+from firmware_protocol.layers import LayerDescription, Operation
 
 # Columns other than the first three are counters, under their catalogue names.
 START = "start"  # ticks since the inference began
@@ -20,24 +21,12 @@ INSTRUCTIONS = "ARM_PMU_INST_RETIRED"  # the measure of cost where there is no t
 MOD_256 = "_mod256"  # ends the name of a counter of which only the low 8 bits are known
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    """All layer events of one inference, in the order in which they began."""
-
-    layout: Layout  # usually the very same tuple as in the previous snapshot
-    values: NDArray[Any]  # [layer event, column]; uint32, or from a file float64 with NaN for gaps
-    overflow: NDArray[np.uint32]  # [layer event]; bit n set: column n wrapped
-    seen: int  # layer events that ran; more than len(layout) if the board's buffer was full
-    elapsed: int | None = None  # ticks for the whole inference
-    began: float | None = None  # Unix time, by the host's clock
-
-
 @dataclass(slots=True)
 class Pass:
     """Inferences measured with one set of counters."""
 
     columns: tuple[str, ...]
-    snapshots: list[Snapshot] = field(default_factory=list)
+    snapshots: list[Snapshot] | PackedSnapshots = field(default_factory=list)
 
     @property
     def counters(self) -> tuple[str, ...]:
@@ -58,6 +47,7 @@ class Samples:
     symbols: dict[Operation, str] = field(default_factory=dict)
     functions: dict[int, list[Function]] = field(default_factory=dict)  # by the last snapshot's row
     dropped: int | None = None  # set for a live recording
+    cut_short: Problem | None = None  # why a recording ended before it was stopped or complete
     tensors: list[CapturedTensor] | None = None  # set for a capture, which has no passes
     telemetry: list[Telemetry] = field(default_factory=list)
     log: list[LogLine] = field(default_factory=list)  # the firmware's warnings and errors
@@ -65,4 +55,14 @@ class Samples:
 
     @property
     def event_count(self) -> int:
-        return sum(len(snapshot.layout) for each in self.passes for snapshot in each.snapshots)
+        return sum(map(len, self.headings("layout")))
+
+    def headings(self, name: Heading) -> Iterator[Any]:
+        """One field of every snapshot."""
+        for each in self.passes:
+            yield from headings(each.snapshots, name)
+
+    def truncations(self) -> Iterator[tuple[int, int]]:
+        """The layer events that ran and that were kept, wherever the board had too little room."""
+        sizes = zip(self.headings("seen"), map(len, self.headings("layout")), strict=True)
+        return ((seen, kept) for seen, kept in sizes if seen > kept)

@@ -9,14 +9,15 @@ from bridge.analysis.plan import PassPlan
 from bridge.drivers.base import Observer
 from bridge.model.board import Identity
 from bridge.model.samples import CYCLES, ELAPSED, START, Pass, Snapshot
+from bridge.model.snapshots import PackedSnapshots
 from firmware_protocol import packing
 
 
 def new_pass(plan: PassPlan, identity: Identity) -> Pass:
     if identity.counter_kind == "timer":
-        return Pass((START, ELAPSED))
+        return Pass((START, ELAPSED), PackedSnapshots())
     clocks = () if identity.emulated else (START, ELAPSED, CYCLES)
-    return Pass((*clocks, *(event.name for event in plan.events)))
+    return Pass((*clocks, *(event.name for event in plan.events)), PackedSnapshots())
 
 
 def file_snapshot(

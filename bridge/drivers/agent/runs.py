@@ -145,7 +145,7 @@ class Runner:
             arrivals.clear()
 
         while True:
-            heard = session.receive_waiting()
+            heard = None if session.turn.is_over else session.receive_waiting()
             if heard is None:
                 take_series()
                 heard = await session.receive(

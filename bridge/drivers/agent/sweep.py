@@ -1,9 +1,10 @@
 """Measuring any number of events in as few passes and iterations as their counts allow."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,10 +19,13 @@ from bridge.model.board import Identity
 from bridge.model.commands import Measure
 from bridge.model.errors import JobError
 from bridge.model.samples import CYCLES, INSTRUCTIONS, Pass
+from bridge.model.snapshots import BLOCK_ROWS, PackedSnapshots, blocks_of
 from bridge.model.status import Progress
 from firmware_protocol import packing
 from firmware_protocol.catalogue import Event
 from firmware_protocol.messages import RunFlag
+
+T = TypeVar("T")
 
 _NARROW_LIMIT = 60_000  # of 65,535, to leave room for noise
 
@@ -100,7 +104,7 @@ class Sweep:
             seen = new_pass(plan, self._identity)
             keep = partial(file_snapshot, seen, self._tick_hz, Observer())
             await self._runner.measure(plan, self.flags, 1, keep)
-            self._learn(plan, seen)
+            await self._learn(plan, seen)
 
     async def _measure(self, plan: PassPlan, *, is_last: bool) -> list[Event]:
         """Returns the events that wrapped in 16 bits, and that the pass is therefore without."""
@@ -109,28 +113,28 @@ class Sweep:
         self.passes.append(measured := new_pass(plan, self._identity))
         await self._runner.measure(plan, self.flags, self.iterations, self._keep)
         while self._job.iterations == "auto":
-            more = self._auto.to_steady(measured, now() - began)
+            more = await self._aside(partial(self._auto.to_steady, measured, now() - began))
             if is_last and not more:
-                more = self._auto.to_cover(self.passes, now() - self._began)
+                seconds = now() - self._began
+                more = await self._aside(partial(self._auto.to_cover, self.passes, seconds))
             if not more or self._projected(more) > limits.LAYER_EVENTS_PER_JOB:
                 break
             self._total += more
             await self._runner.measure(plan, self.flags, more, self._keep)
-        wrapped = self._learn(plan, measured)
+        wrapped = await self._learn(plan, measured)
         if wrapped:
-            self.passes[-1] = _without(measured, {event.name for event in wrapped})
+            names = {event.name for event in wrapped}
+            self.passes[-1] = await self._aside(partial(_without, measured, names))
         return wrapped
 
-    def _learn(self, plan: PassPlan, measured: Pass) -> list[Event]:
+    async def _aside(self, work: Callable[[], T]) -> T:
+        """Other boards must not wait while a large job's samples are gone through."""
+        return await asyncio.to_thread(work) if self._layer_events > BLOCK_ROWS else work()
+
+    async def _learn(self, plan: PassPlan, measured: Pass) -> list[Event]:
         if not can_chain(self._identity):
             return []
-        values = np.concatenate([snapshot.values for snapshot in measured.snapshots])
-        flags = np.concatenate([snapshot.overflow for snapshot in measured.snapshots])
-        # A row whose cycles are unusable too, such as a delegate's, gains nothing from 32 bits.
-        if CYCLES in measured.columns:
-            flags = flags[flags >> measured.columns.index(CYCLES) & 1 == 0]
-        any_flags = int(np.bitwise_or.reduce(flags))
-        largest = values.max(axis=0, initial=0).tolist()
+        largest, any_flags = await self._aside(partial(_extremes, measured))
         wrapped = []
         for slot, event in enumerate(plan.events):
             column = measured.columns.index(event.name)
@@ -163,16 +167,24 @@ class Sweep:
         self._observer.progress(Progress(done, self._total))
 
 
+def _extremes(measured: Pass) -> tuple[list[int], int]:
+    """Each column's largest value, and the overflow flags of all rows together."""
+    largest, any_flags = [0] * len(measured.columns), 0
+    for block in blocks_of(measured.snapshots):
+        largest = [int(block.column(at).max(initial=most)) for at, most in enumerate(largest)]
+        flags = block.overflow
+        # A row whose cycles are unusable too, such as a delegate's, gains nothing from 32 bits.
+        if CYCLES in measured.columns:
+            flags = flags[flags >> measured.columns.index(CYCLES) & 1 == 0]
+        any_flags |= int(np.bitwise_or.reduce(flags))
+    return largest, any_flags
+
+
 def _without(measured: Pass, names: set[str]) -> Pass:
     kept = [at for at, name in enumerate(measured.columns) if name not in names]
-    snapshots = [
-        replace(
-            each,
-            values=each.values[:, kept],
-            overflow=np.sum(
-                [(each.overflow >> at & 1) << to for to, at in enumerate(kept)], 0, np.uint32
-            ),
-        )
-        for each in measured.snapshots
-    ]
+    snapshots = PackedSnapshots()
+    for each in measured.snapshots:
+        bits = [(each.overflow >> at & 1) << to for to, at in enumerate(kept)]
+        flags = np.array(bits, np.uint32).reshape(len(kept), len(each.layout)).sum(0, np.uint32)
+        snapshots.append(replace(each, values=each.values[:, kept], overflow=flags))
     return Pass(tuple(measured.columns[at] for at in kept), snapshots)

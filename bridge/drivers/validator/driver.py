@@ -204,7 +204,7 @@ class _Run:
         samples = each[0]
         for other in each[1:]:
             for ours, theirs in zip(samples.passes, other.passes, strict=False):
-                ours.snapshots += theirs.snapshots
+                ours.snapshots.extend(theirs.snapshots)
             samples.findings += [found for found in other.findings if found not in samples.findings]
         samples.cold, samples.warmup = is_fresh and not warmup, warmup
         return samples
