@@ -5,10 +5,11 @@ import asyncio
 import shutil
 import sys
 
-from benchmarks.speed.rows import ROWS
+from benchmarks.speed import crowd, large, rows
 from benchmarks.speed.workload import capture
 from bridge.model.errors import BridgeError
 
+ROWS = rows.ROWS | crowd.ROWS | large.ROWS
 _PACKAGES = {"gcc": "gcc", "mosquitto": "mosquitto", "mosquitto_sub": "mosquitto-clients"}
 
 

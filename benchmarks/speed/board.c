@@ -23,7 +23,7 @@
 #define BUSY_READS 8 /* an agent that finds nothing more often than this is waiting for the host */
 #define DOZE_MS 5
 
-enum { LINK = 1, BAUD, INFERENCE_NS, UID, FIRST_ROW, LAYERS_FILE, COUNTS_FILE, TALLY_FILE };
+enum { LINK = 1, BAUD, INFERENCE_NS, UID, FIRST_ROW, LAYERS_FILE, COUNTS_FILE, TALLY_FILE, OWN };
 
 static const struct {
     uint32_t rows, layers, events;
@@ -150,7 +150,7 @@ static pmub_layer_table_t read_layers(const char *path) {
 }
 
 int main(int count, char **arguments) {
-    if (count != TALLY_FILE + 1) return 2;
+    if (count != OWN + 1) return 2;
     prctl(PR_SET_PDEATHSIG, 9);
     link_fd = atoi(arguments[LINK]);
     baud = (uint64_t)atol(arguments[BAUD]); /* 0: neither the link nor an inference takes time */
@@ -179,8 +179,14 @@ int main(int count, char **arguments) {
     };
     memcpy(config.uid, arguments[UID], config.uid_size);
     if (pmub_init(&agent, &config) != PMUB_OK) return 2;
+    const bool infers_by_itself = atoi(arguments[OWN]);
     for (;;) {
         pmub_poll(&agent);
-        wait_for(POLLIN, -1);
+        if (infers_by_itself) {
+            pmub_inference_begin(&agent);
+            pmub_inference_end(&agent, invoke(NULL));
+        } else {
+            wait_for(POLLIN, -1);
+        }
     }
 }

@@ -50,6 +50,7 @@ class Board(NamedTuple):
     port: str
     first_row: int  # of the workload's counts
     tally_file: Path
+    protocol: str = "agent"
 
     def traffic(self) -> Traffic:
         """Since its boot, by its own count."""
@@ -108,7 +109,7 @@ class Rig:
         self.stack.callback(process.kill)
         return process
 
-    async def start_broker(self) -> None:
+    async def start_broker(self, listening: bool = True) -> None:
         config = self.folder / "mosquitto.conf"
         config.write_text(
             f"listener {self.broker.port} {LOOPBACK}\nallow_anonymous true\n"
@@ -116,6 +117,8 @@ class Rig:
         )
         self.start(shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", config)
         await until("Mosquitto", self._is_listening)
+        if not listening:
+            return
         await self._mark("subscribed")
         self.start(
             *("mosquitto_sub", "-h", LOOPBACK, "-p", self.broker.port, "-q", 1, "--nodelay"),
@@ -135,9 +138,11 @@ class Rig:
             if topic.decode() != _MARKER
         )
 
-    def boot_boards(self, count: int, baud: int, layers: int = LAYERS) -> None:
-        self.workload = Workload(self.folder, layers)
-        for number in range(count):
+    def boot_boards(
+        self, count: int, baud: int, layers: int = LAYERS, *, own_inferences: bool = False
+    ) -> None:
+        self.workload = Workload(Path(tempfile.mkdtemp(dir=self.folder)), layers)
+        for number in range(len(self.boards), len(self.boards) + count):
             board_end, port = self.stack.enter_context(pty())
             os.set_blocking(board_end, False)
             board = Board(f"board{number}", port, 29 * number, self.folder / f"tally{number}")
@@ -145,7 +150,7 @@ class Rig:
             self.boards.append(board)
             self.start(
                 *(_board_program(), board_end, baud, round(INFERENCE_S * 1e9), board.name),
-                *(board.first_row, *self.workload.files, board.tally_file),
+                *(board.first_row, *self.workload.files, board.tally_file, int(own_inferences)),
                 pass_fds=[board_end],
             )
 
@@ -157,6 +162,7 @@ class Rig:
         ]
         for board in self.boards:
             lines += [f"[boards.{board.name}]", f"port = {json.dumps(board.port)}"]
+            lines += [f'protocol = "{board.protocol}"']
             lines += [f"baud = {baud}"] if baud != UNPACED else []
         (config := self.folder / "bench.toml").write_text("\n".join(lines))
         log = self.stack.enter_context((self.folder / "daemon.log").open("wb"))
@@ -208,10 +214,10 @@ class Rig:
 
 
 @asynccontextmanager
-async def broker_rig(*, one_core: bool = False) -> AsyncIterator[Rig]:
+async def broker_rig(*, one_core: bool = False, listening: bool = True) -> AsyncIterator[Rig]:
     async with AsyncExitStack() as stack:
         rig = Rig(Path(stack.enter_context(tempfile.TemporaryDirectory())), stack, one_core)
-        await rig.start_broker()
+        await rig.start_broker(listening)
         yield rig
 
 
