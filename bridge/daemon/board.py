@@ -28,6 +28,7 @@ _FEW_PRINTOUTS = 32
 _LINE_CHARACTERS = 500  # a longer line counts as several
 _OFFLINE_LEVELS: dict[str, LogLevel] = {"port_closed": "verbose", **dict.fromkeys(PAUSES, "info")}
 _LEVELS = {"verbose": logging.DEBUG, "warning": logging.WARNING, "error": logging.ERROR}
+_CROWDED_AFTER_S = 0.5  # a job that has ended still has its result to send
 _RETURN_S = 2.0  # how long a port may take to open after a loan
 _NOT_RETURNED = Problem("no_port", "It has not come back since its port was lent. Plug it in.")
 
@@ -73,6 +74,7 @@ class Board:
         self._change = asyncio.Event()
         self._printouts: asyncio.Queue[Printout] = asyncio.Queue(_WAITING_PRINTOUTS)
         self._waiting_values = 0
+        self._crowded_until = 0.0
         self._log_lines = Ration(LOG_LINES, self.standing)
         self._unlogged = Tally(self._say_unlogged)
         self._lost_tables = Tally(self._say_lost_tables)
@@ -80,7 +82,11 @@ class Board:
 
     def standing(self) -> Standing:
         """How far what it sends unasked must make way."""
-        return "busy" if self.running else "crowded" if self.others_have_jobs() else "idle"
+        if self.running:
+            return "busy"
+        if self.others_have_jobs():
+            self._crowded_until = time.monotonic() + _CROWDED_AFTER_S
+        return "crowded" if time.monotonic() < self._crowded_until else "idle"
 
     @property
     def usable_line(self) -> Line | None:
