@@ -1,4 +1,4 @@
-"""What the fault run breaks: simulated boards, a daemon process and a Mosquitto."""
+"""What the fault run breaks: simulated boards, a daemon process, its broker and a subscriber."""
 
 import asyncio
 import json
@@ -8,6 +8,7 @@ import socket
 import sys
 from collections import defaultdict
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from bridge.mqtt.address import LOOPBACK, Broker
 from bridge.sim import Board, Faults, Measured, Settings, simulated_board
 
 BIT_ERRORS = 1e-4
+FLOOD_LINES_PER_S = 27_000
 SPARE_PORTS = 2  # only a discovery rule names these
 _STOP_S = 20
 
@@ -23,7 +25,7 @@ class Witnessed(NamedTuple):
     """One inference, as the chip itself measured it."""
 
     board: str
-    warm_ups: int  # of this chip so far. Each job begins with one, so this tells runs apart
+    run: int  # on this chip. A warm-up begins one, as does a recording that counts from anew
     rows: list[list[int]]
     events: tuple[int, ...]
 
@@ -34,12 +36,13 @@ Truth = dict[frozenset[int], list[Witnessed]]  # by the events that were counted
 class Chip:
     """A board that can be moved from port to port. No two have a layer table or cycles alike."""
 
-    def __init__(self, number: int, seed: int, truth: Truth) -> None:
+    def __init__(self, number: int, seed: int, truth: Truth, faults: Faults) -> None:
         self.name, self.uid = f"board{number}", f"c0de{number:04x}"
         self.port: Path | None = None
         self.lock = asyncio.Lock()  # one fault at a time
         self._number, self._seed, self._truth = number, seed, truth
-        self._plugs = self._warm_ups = 0
+        self._faults = replace(faults, bit_errors=BIT_ERRORS, long_layer=2**24 + number)
+        self._plugs = self._runs = 0
         self._plug = AsyncExitStack()
         self._stepped = asyncio.Event()
 
@@ -50,7 +53,8 @@ class Chip:
             layers=2 + self._number,
             seed=hash((self._seed, self._number, self._plugs)) % 2**64,
             jitter=1000,  # so that no two inferences are alike either
-            faults=Faults(bit_errors=BIT_ERRORS, long_layer=2**24 + self._number),
+            pause_ms=10,
+            faults=self._faults,
         )
         self.port = port
         self.board = await self._plug.enter_async_context(simulated_board(port, settings))
@@ -72,14 +76,16 @@ class Chip:
 
         def recorded_step() -> bytes:
             nonlocal latest
-            sent = step()
+            own, sent = board.recording, step()
             if board.history and board.history[-1] is not latest:
-                held, events = latest = board.history[-1]
+                former, latest = latest, board.history[-1]
+                held, events = latest
+                self._runs += own and (not former or held.inference <= former.held.inference)
                 if events:
-                    seen = Witnessed(self.name, self._warm_ups, held.rows.tolist(), events)
+                    seen = Witnessed(self.name, self._runs, held.rows.tolist(), events)
                     self._truth[frozenset(events)].append(seen)
             else:
-                self._warm_ups += 1
+                self._runs += not own
             self._stepped.set()
             return sent
 
@@ -105,6 +111,10 @@ class Service:
                 *self._command, stdout=log, stderr=log
             )
 
+    def send(self, how: signal.Signals) -> None:
+        assert self._process
+        self._process.send_signal(how)
+
     async def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
         if (process := self._process) is None:
             return
@@ -121,10 +131,19 @@ class Service:
 
 
 class Rig:
-    def __init__(self, folder: Path, boards: int, seed: int) -> None:
+    """The first chip floods its port. The last one only records, and fails once after each plug."""
+
+    def __init__(self, folder: Path, boards: int, seed: int, built_in: bool) -> None:
         self.truth: Truth = defaultdict(list)
-        self.chips = [Chip(number, seed, self.truth) for number in range(boards)]
-        self.free_ports = [folder / f"tty{number}" for number in range(boards + SPARE_PORTS)]
+        faults = [
+            Faults(flood=FLOOD_LINES_PER_S),
+            *[Faults()] * (boards - 1),
+            Faults(fail_after=900),
+        ]
+        self.chips = [Chip(number, seed, self.truth, each) for number, each in enumerate(faults)]
+        *self.measuring, self.recorder = self.chips
+        self.built_in = built_in
+        self.free_ports = [folder / f"tty{number}" for number in range(len(faults) + SPARE_PORTS)]
         self.state_dir = folder / "state"
         with socket.socket() as probe:
             probe.bind((LOOPBACK, 0))
@@ -139,14 +158,18 @@ class Rig:
         self.broker = Service(folder / "broker.log", mosquitto, "-c", folder / "mosquitto.conf")
         serve = sys.executable, "-m", "bridge", "serve", "-c", str(folder / "rack.toml")
         self.daemon = Service(folder / "daemon.log", *serve)
+        watch = "watch", "--samples", "--json", "--broker", self.address.url
+        self.watcher = Service(folder / "watcher.log", sys.executable, "-m", "bridge", *watch)
 
     async def start(self) -> None:
         for chip in self.chips:
             await chip.plug(self.free_ports.pop(0))
-        await self.broker.start()
+        if not self.built_in:
+            await self.broker.start()
         await self.daemon.start()
 
     async def stop(self) -> None:
+        await self.watcher.stop()
         await self.daemon.stop()
         await self.broker.stop()
         for chip in self.chips:
@@ -160,7 +183,12 @@ class Rig:
 
     def _config(self, folder: Path) -> str:
         """The default timing. Half of the names are pinned to a chip id, and half are learnt."""
-        lines = ['name = "rack"', f'broker = "{self.address.url}"', 'state_dir = "state"']
+        lines = ['name = "rack"', 'state_dir = "state"']
+        lines += [
+            f"embedded_broker = '{LOOPBACK}:{self.address.port}'"
+            if self.built_in
+            else f'broker = "{self.address.url}"'
+        ]
         lines += ["[[discover]]", f"path = {json.dumps(str(folder / 'tty*'))}"]
         for number, chip in enumerate(self.chips):
             port = json.dumps(str(self.free_ports[number]))
