@@ -84,7 +84,7 @@ class Publisher:
     def send(self, topic: str, content: Struct, *, bulk: bool = False) -> None:
         """Bulk messages may fill only half the queue, so that they never crowd out a reply."""
         if self._live_bytes > (LIVE_BYTES // 2 if bulk else LIVE_BYTES):
-            self._count_drops(1)
+            self.count_drops(1)
             return
         message = Message(topic, json.encode(content))
         self._live.append(message)
@@ -99,11 +99,11 @@ class Publisher:
     def keep(self, topic: str, content: Struct) -> None:
         """Like `send`, but it waits on disk while the broker is away."""
         if not self._store.telemetry.put(topic, json.encode(content)):
-            self._count_drops(1)
+            self.count_drops(1)
 
     async def store_telemetry(self) -> NoReturn:
         def stored(dropped: int) -> None:
-            self._count_drops(dropped)
+            self.count_drops(dropped)
             self._telemetry_due = True
             self._work.set()
 
@@ -211,7 +211,7 @@ class Publisher:
         async def send(topic: str) -> None:
             refusal = await self._publish(connection, Message(topic, self._retained[topic], True))
             if refusal and refusal.code == "too_large" and topic != self._topics.state:
-                self._count_drops(1)
+                self.count_drops(1)
                 await self._publish(connection, Message(topic, b"", True))  # the old one is untrue
 
         await asyncio.gather(*map(send, changed))
@@ -235,7 +235,7 @@ class Publisher:
                     if refusal and refusal.code == "too_large":
                         await self._reject_instead(connection, message, refusal)
                 finally:
-                    self._count_drops(lost)
+                    self.count_drops(lost)
 
         try:
             await asyncio.gather(*(keep_one_in_flight() for _ in range(min(remaining, IN_FLIGHT))))
@@ -275,7 +275,7 @@ class Publisher:
         due, self._telemetry_due = self._telemetry_due, False
         last, batch = await self._store.telemetry.oldest() if due else (0, [])
         if last:
-            self._count_drops(await self._publish_all(connection, batch))
+            self.count_drops(await self._publish_all(connection, batch))
             with suppress(Unavailable):  # a full disk: they go again with the next
                 await self._store.telemetry.remove(last)
                 self._telemetry_due = True
@@ -340,7 +340,7 @@ class Publisher:
             return refusal
         return None
 
-    def _count_drops(self, count: int) -> None:
+    def count_drops(self, count: int) -> None:
         if count:
             self.update_state(dropped=self._state.dropped + count)
 

@@ -1,6 +1,7 @@
 """Turns what a running job observes into live messages."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ from bridge.turns import Turn
 BATCH_EVENTS = 256
 BATCH_DELAY_S = 0.1
 CATCH_UP_S = 10.0  # the longest that a slow broker can keep a result back
+LATE_EVENTS = 100_000  # the most that are still sent after that; `fetch` gives the rest
 _CONVERTED_AT_ONCE = 4096
 _SENT_AT_ONCE = 512  # more would take longer than a turn
 PROGRESS_INTERVAL_S = 0.1
@@ -36,7 +38,11 @@ class _Portion(NamedTuple):
     columns: tuple[str, ...]
     block: Block
     tick_hz: int
-    due: float | None = None  # by the loop's clock, the end of its wait for room
+    due: float = math.inf  # by the loop's clock, the end of its wait for room
+
+    @property
+    def events(self) -> int:
+        return int(self.block.sizes.sum())
 
 
 class EventStream:
@@ -57,6 +63,7 @@ class EventStream:
         self._newest: list[Snapshot] = []
         self._newest_events = 0
         self._backlog: deque[_Portion] = deque()
+        self._backlog_events = 0
         self._inference = 0
         self._sequence = 0
         self._timer: asyncio.TimerHandle | None = None
@@ -87,9 +94,9 @@ class EventStream:
         many = self._newest_events > _SENT_AT_ONCE
         self._timer, self._newest, self._newest_events = None, [], 0
         if self._backlog:
-            self._backlog.append(portion._replace(block=portion.block.packed()))
+            self._hold(portion._replace(block=portion.block.packed()))
         elif many or self._publisher.is_behind:
-            self._backlog.append(portion)
+            self._hold(portion)
             self._publisher.before_outcome(self._board.name, self._job_id, self._catch_up())
         else:
             for events in self._batches(portion):
@@ -106,10 +113,23 @@ class EventStream:
                     await self._send_in_turns(_Portion(each.columns, block, samples.tick_hz))
                     start, events = end, 0
 
+    def _hold(self, portion: _Portion) -> None:
+        self._backlog.append(portion)
+        self._backlog_events += portion.events
+
     async def _catch_up(self) -> None:
+        now = asyncio.get_running_loop().time
         while self._backlog:
-            await self._send_in_turns(self._backlog[0])
-            self._backlog.popleft()
+            portion = self._backlog[0]
+            if self._backlog_events > LATE_EVENTS and now() > portion.due:
+                batches = math.ceil(portion.events / BATCH_EVENTS)
+                self._publisher.count_drops(batches)
+                self._sequence += batches
+                self._inference += len(portion.block.sizes)
+                await self._turn.give_way()
+            else:
+                await self._send_in_turns(portion)
+            self._backlog_events -= self._backlog.popleft().events
 
     async def _send_in_turns(self, portion: _Portion) -> None:
         await self._turn.give_way()

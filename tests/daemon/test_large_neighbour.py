@@ -4,6 +4,7 @@ import asyncio
 import threading
 
 from bridge import measure
+from bridge.daemon import reporter
 from bridge.daemon.reporter import EventStream
 from bridge.model import snapshots
 from bridge.sim import Settings
@@ -54,3 +55,16 @@ async def test_a_fetch_does_not_wait_for_another_boards_replay(tmp_path, monkeyp
         events = [event for batch in mqtt.on("kws/events") for event in batch["events"]]
     assert len(events) == 2 * mqtt.on("kws/results/large")[0]["event_count"]
     assert events[: len(events) // 2] == events[len(events) // 2 :]
+
+
+async def test_events_that_are_far_too_late_are_dropped_and_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(reporter, "CATCH_UP_S", 0)
+    monkeypatch.setattr(reporter, "LATE_EVENTS", 0)
+    monkeypatch.setattr(reporter, "_SENT_AT_ONCE", 0)
+    async with running_bench(tmp_path) as bench, listening(bench.broker) as mqtt:
+        assert (await mqtt.run("profile", id="late", iterations=2))["status"] == "done"
+        await mqtt.next("state", lambda state: state.get("dropped"))
+        assert not mqtt.on("kws/events")
+        await mqtt.send("fetch", job="late", events=True)
+        await mqtt.outcome("late")
+        assert [len(batch["events"]) for batch in mqtt.on("kws/events")] == [26]
