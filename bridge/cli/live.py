@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -113,7 +114,8 @@ async def _ending_at_signal(measuring: Awaitable[Result], remote: "Remote") -> R
         cause = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
         remote.end_early(Problem("cancelled", f"It was ended by {cause}."))
 
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    in_main = threading.current_thread() is threading.main_thread()  # no other gets signals
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main else ()
     previous = {number: signal.signal(number, end) for number in numbers}
     try:
         return await measuring

@@ -195,9 +195,15 @@ class Directory:
         if self.start_id(address.bridge) is None:
             return bridge_offline(address.bridge).problem
         state = self._boards[address] if self._is_current(address) else None
-        if state and state.online:
+        unfit = self._bridges[address.bridge].error
+        if state and state.online and not unfit:
             return None
-        reason = (state and state.error) or Problem(
-            "board_offline", "Its bridge has not heard from it yet. Check its cable and firmware."
+        reason = (
+            unfit
+            or (state and state.error)
+            or Problem(
+                "board_offline",
+                "Its bridge has not heard from it yet. Check its cable and firmware.",
+            )
         )
         return Problem(reason.code, f"The board {address} is offline. {reason.message}")

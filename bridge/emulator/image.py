@@ -73,6 +73,8 @@ def _examine(content: bytes, path: Path) -> _Facts:
             raise _bad(path, "has no vector table at address 0, so it is for another board")
         # A segment can begin with the file's own header, which changes with the debug information.
         sections = [each for each in elf.iter_sections("SHT_PROGBITS") if each["sh_flags"] & 2]
+        if sum(each.data_size for each in sections) > len(content):  # overlapping or compressed
+            raise _bad(path, "has sections that are larger than the file")
         digest = hashlib.sha256(b"".join(each.data() for each in sections)).digest()
         return _Facts(digest, _functions(elf))
     except (ELFError, ValueError, OverflowError):

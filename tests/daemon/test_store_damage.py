@@ -145,13 +145,15 @@ async def test_a_store_that_cannot_be_opened_is_left_alone(tmp_path, store, code
     async with (
         running_bench(tmp_path) as bench,
         listening(bench.broker) as topics,
-        Client(bench.broker) as client,
+        Client(bench.broker, wait_s=0.5) as client,
     ):
         error = (await topics.next("state"))["error"]
         assert error["code"] == code and str(store) in error["message"]
         for call in (client.board("kws").profile(), client.board("kws").fetch("a")):
             refused = await refusal(call)
-            assert (type(refused), refused.message) == (Unavailable, error["message"])
+            assert type(refused) is Unavailable and error["message"] in refused.message
+        assert (await topics.send("profile"))["error"] == error
+        assert [each.error.code for each in await client.boards()] == [code]
     assert store.read_bytes() == before
 
 
