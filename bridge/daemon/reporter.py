@@ -20,7 +20,7 @@ from bridge.drivers.base import Observer
 from bridge.model.board import Identity
 from bridge.model.result import LogLevel, ResultBoard
 from bridge.model.samples import Samples, Snapshot
-from bridge.model.snapshots import Block
+from bridge.model.snapshots import BLOCK_ROWS, Block
 from bridge.model.status import EventBatch, Progress, Stage
 from bridge.turns import Turn
 
@@ -93,8 +93,10 @@ class EventStream:
         portion = _Portion(self._columns, Block.of(self._newest), self._tick_hz, due)
         many = self._newest_events > _SENT_AT_ONCE
         self._timer, self._newest, self._newest_events = None, [], 0
-        if self._backlog:
+        if self._backlog_events > BLOCK_ROWS:  # a short wait is not worth the packing
             self._hold(portion._replace(block=portion.block.packed()))
+        elif self._backlog:
+            self._hold(portion)
         elif many or self._publisher.is_behind:
             self._hold(portion)
             self._publisher.before_outcome(self._board.name, self._job_id, self._catch_up())
