@@ -19,6 +19,7 @@ from bridge.model.errors import Problem, Unavailable
 
 FILE_NAME = "store.sqlite"
 _WAL_BYTES = 8 * 1024 * 1024
+_CACHE_KB = 256  # more would fill, over hundreds of jobs, with results that nobody reads again
 _BETWEEN_REPAIRS_S = 60
 _MIGRATION_S = 1800
 
@@ -185,6 +186,7 @@ def _connect(path: Path) -> sqlite3.Connection:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
         connection.execute("PRAGMA cell_size_check = ON")
         connection.executescript("BEGIN IMMEDIATE; COMMIT;")  # fails if it is read-only
     except BaseException:
