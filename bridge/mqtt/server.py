@@ -78,12 +78,13 @@ class Server:
         if self._closed:
             peer.close()
             return
-        peer.transport.pause_reading()
         task = asyncio.create_task(self._identify(peer))
         self._arriving.add(task)
         task.add_done_callback(self._arriving.discard)
 
     async def _identify(self, peer: Peer) -> None:
+        # Not sooner: Python 3.11.2 ignores a pause in `connection_made`. Nothing is read till now.
+        peer.transport.pause_reading()
         client, server = map(peer.transport.get_extra_info, ("peername", "sockname"))
         peer.user = await self._rules.identify(client, server) if client else None
         if sum(each.user == peer.user for each in self._peers) > CLIENTS_PER_USER:
