@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: build-guest.sh FOLDER. Makes a Debian guest there: vmlinuz, initrd and root.img.
+# Usage: build-guest.sh FOLDER. Makes a Debian guest there: vmlinuz, initrd and the tree root/.
 set -euo pipefail
 out=$(realpath "$1")
 scratch=$(mktemp -d "$out/build.XXXXXX")
@@ -39,7 +39,8 @@ mmdebstrap --variant=essential \
     --include=systemd,systemd-sysv,udev,dbus,kmod,mount,passwd,libstdc++6,python3-venv,modemmanager,mosquitto \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' bookworm root
-for module in $(modules dummy_hcd libcomposite usb_f_acm usb_f_fs cdc_acm ftdi_sio 9p 9pnet_virtio autofs4); do
+for module in $(modules dummy_hcd libcomposite usb_f_acm usb_f_fs cdc_acm ftdi_sio \
+    usbhid hid_generic usb_f_hid 9p 9pnet_virtio autofs4); do
     install -D -m 644 "$module" "root/usr/lib/modules/${module#*/lib/modules/}"
 done
 cp kernel/lib/modules/"$version"/modules.{order,builtin*} "root/usr/lib/modules/$version/"
@@ -64,5 +65,5 @@ UNIT
 systemctl --root=root enable system-test.service
 systemctl --root=root disable ModemManager.service mosquitto.service
 systemctl --root=root mask serial-getty@ttyS0.service getty.target
-mke2fs -q -t ext4 -d root root.img 2G
-mv root.img "$out/root.img"
+rm -rf --one-file-system "$out/root"
+mv root "$out/root"

@@ -5,9 +5,7 @@ import json
 import pytest
 
 from tests.system import machine
-from tests.system.machine import CONFIG, new_board, plug, run, until
-
-AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
+from tests.system.machine import AS_NOBODY, CONFIG, new_board, plug, run, until
 
 
 def doctor(*options, user=()):

@@ -1,16 +1,8 @@
 """The operator's commands work inside the unit's sandbox."""
 
-import shutil
-from pathlib import Path
-
 from bridge.sim import Faults
 from tests.system import machine
-from tests.system.machine import journal, new_board, plug, run, until
-
-
-def installed(script):
-    """The start of a command that runs a script of this folder, from where the unit can see it."""
-    return ["/usr/bin/python3", shutil.copy(Path(__file__).with_name(script), "/usr/local/bin")]
+from tests.system.machine import installed, journal, new_board, plug, run, until
 
 
 def test_reset_reaches_its_own_board_and_no_other(link, fast, slow, began):

@@ -9,6 +9,13 @@ from tests.system import machine
 from tests.system.gadget import Gadget
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each guest takes its share of the checks."""
+    if os.environ.get("PMU_BRIDGE_IN_GUEST"):
+        items[:] = items[int(os.environ["GUEST"]) - 1 :: int(os.environ["GUESTS"])]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def only_in_the_guest():
     if not os.environ.get("PMU_BRIDGE_IN_GUEST"):
@@ -17,7 +24,7 @@ def only_in_the_guest():
 
 @pytest.fixture(scope="session")
 def gadgets():
-    machine.run("modprobe", "dummy_hcd", "num=2")
+    machine.run("modprobe", "dummy_hcd", "num=3")
     machine.run("modprobe", "libcomposite")
     machine.until(lambda: os.path.ismount("/sys/kernel/config"))
     return Gadget(0, "high-speed"), Gadget(1, "full-speed")
@@ -50,9 +57,12 @@ def began():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call):
+def pytest_runtest_makereport(item, call):
     report = yield
     if report.failed:
+        # At once, since the full report is minutes away.
+        terminal = item.config.pluginmanager.get_plugin("terminalreporter")
+        terminal.write_line(f"\n{report.longreprtext[-2000:]}")
         entries = machine.journal(time.monotonic() - call.duration)
         report.sections.append(("journal", "\n".join(each.message for each in entries)))
     return report

@@ -1,6 +1,7 @@
 """The guest as its operator sees it: commands, the unit, its config and its journal."""
 
 import json
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.system.gadget import NEURALSPOT_IDS
 CONFIG = Path("/etc/pmu-bridge/pmu-bridge.toml")
 SHIPPED = Path("/share/source/systemd")
 LINKS = ("serial", "usb")
+AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
 PATIENCE_S = 90  # emulation is slow
 
 
@@ -51,6 +53,11 @@ def until(condition, pause_s=0.5):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(pause_s)
     return value
+
+
+def installed(script):
+    """The start of a command that runs a script of this folder, from where the unit can see it."""
+    return ["/usr/bin/python3", shutil.copy(Path(__file__).with_name(script), "/usr/local/bin")]
 
 
 def rule(link, **keys):
