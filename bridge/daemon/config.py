@@ -129,7 +129,7 @@ def load_config(
         store_bytes=round(file.max_store_mb * _MB),
         message_bytes=file.max_message_bytes,
         metrics=metrics,
-        state_dir=state_dir or _state_home() / "pmu-bridge" / name,
+        state_dir=state_dir or state_home() / name,
         broker=Broker.parse(url, file.mqtt_version, credentials) if url else None,
         embedded_port=_embedded_port(file.embedded_broker),
         prefix=check_prefix(file.prefix),
@@ -163,5 +163,5 @@ def _host_name() -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "-", socket.gethostname().partition(".")[0])[:64]
 
 
-def _state_home() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "pmu-bridge"
