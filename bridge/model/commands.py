@@ -75,9 +75,7 @@ class Start(Yielding, kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         if self.timeout_s != DEFAULT_TIMEOUT_S and (self.duration_s or 0) >= self.timeout_s:
-            raise ValueError(
-                "`duration_s` does not fit in `timeout_s`. Raise or omit that"
-            )
+            raise ValueError("`duration_s` does not fit in `timeout_s`. Raise or omit that")
 
     @property
     def time_limit_s(self) -> float:

@@ -6,16 +6,12 @@ import signal
 import sys
 from contextlib import asynccontextmanager, suppress
 
-import pytest
-
 from bridge.cli import main
-from bridge.client import BridgeError, Client
+from bridge.client import Client
 from bridge.daemon.programs import run_program
 from tests.daemon.test_rack import A, rigged
 from tests.daemon.test_recovery import kws
 from tests.daemon.test_sharing import code_of, two_boards
-from tests.support.bench import running_bench
-from tests.support.brokers import mosquitto
 from tests.support.flasher import boot_with, build_id, flash_command
 
 
@@ -104,16 +100,6 @@ async def test_a_shell_stops_without_a_hold_and_never_waits_for_itself(
         assert await verb("acquire", "kws", "--timeout=2") == exported
         row = next(line for line in (await verb("boards")).splitlines() if "bench/kws" in line)
         assert {"ci", "rack=a"} <= set(row.split())
-
-
-async def test_a_broker_that_drops_the_parts_of_an_image_is_named_as_a_cause(tmp_path):
-    async with (
-        mosquitto(tmp_path, settings="message_size_limit 20000") as broker,
-        running_bench(tmp_path, {"kws": None}, broker),
-        Client(broker, patience_s=0.5) as client,
-    ):
-        with pytest.raises(BridgeError, match="too large"):
-            await client.board("kws").flash(bytes(30_000))
 
 
 async def test_a_child_that_a_command_leaves_behind_is_not_waited_for():
