@@ -42,6 +42,10 @@ class RebootingLink:
     ) -> None:
         self._on_data, self._on_lost = on_data, on_lost
 
+    def rest(self) -> None:
+        if self._link:
+            self._link.rest()
+
     def write(self, data: bytes) -> None:
         if self._link:
             self._link.write(data)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from bridge.model.errors import Unavailable
 
+REST_S = 0.004  # a tty holds three times what 3 Mbaud brings meanwhile
 WRITE_BACKLOG = 64 * 1024  # past it, writes are lost
 
 
@@ -16,6 +17,9 @@ class Link(Protocol):
 
     def write(self, data: bytes) -> None:
         """Never blocks or raises. Bytes can be lost, as on any line: the protocol must cope."""
+
+    def rest(self) -> None:
+        """Its listener is behind: reads nothing for a moment, if that loses nothing."""
 
 
 def link_lost(port: str, cause: object) -> Unavailable:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import serial
 
-from bridge.links.base import WRITE_BACKLOG, Link, link_lost
+from bridge.links.base import REST_S, WRITE_BACKLOG, Link, link_lost
 from bridge.links.discovery import canonical, holders, wait_for_udev
 from bridge.model.errors import Unavailable
 
@@ -21,7 +21,6 @@ _WRITE_SIZE = 63
 # A board that never stops sending would wake the loop for every USB packet. After this many reads
 # with no request between them, bytes gather in the kernel for a moment before each read.
 _PROMPT_READS = 200
-_GATHER_S = 0.004
 _ENOUGH_BYTES = 2048  # half of a tty's buffer: after so much, more may be waiting already
 
 
@@ -103,6 +102,7 @@ class _SerialLink:
         self._open = True
         self._unsent = bytearray()
         self._unasked_reads = 0
+        self._rests = False
 
     def listen(
         self, on_data: Callable[[bytes], None], on_lost: Callable[[Unavailable], None]
@@ -117,9 +117,11 @@ class _SerialLink:
                 data, cause = b"", str(error.strerror)
             if data:
                 self._unasked_reads += 1
-                if self._unasked_reads > _PROMPT_READS and len(data) < _ENOUGH_BYTES:
+                trickles = self._unasked_reads > _PROMPT_READS and len(data) < _ENOUGH_BYTES
+                if trickles or self._rests:
+                    self._rests = False
                     self._loop.remove_reader(self._descriptor)
-                    self._loop.call_later(_GATHER_S, watch)
+                    self._loop.call_later(REST_S, watch)
                 on_data(data)
             else:
                 self.stop()
@@ -130,6 +132,9 @@ class _SerialLink:
                 self._loop.add_reader(self._descriptor, readable)
 
         watch()
+
+    def rest(self) -> None:
+        self._rests = True
 
     def write(self, data: bytes) -> None:
         self._unasked_reads = 0

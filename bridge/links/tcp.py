@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
-from bridge.links.base import WRITE_BACKLOG, Link, link_lost
+from bridge.links.base import REST_S, WRITE_BACKLOG, Link, link_lost
 from bridge.model.errors import Unavailable
 
 _CONNECT_S = 5.0
@@ -60,6 +60,11 @@ class _SocketLink(asyncio.Protocol):
     ) -> None:
         self._on_data, self._on_lost = on_data, on_lost
         self._transport.resume_reading()
+
+    def rest(self) -> None:
+        if self._transport.is_reading():
+            self._transport.pause_reading()
+            asyncio.get_running_loop().call_later(REST_S, self._transport.resume_reading)
 
     def write(self, data: bytes) -> None:
         transport = self._transport

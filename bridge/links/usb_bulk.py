@@ -124,6 +124,9 @@ class _UsbLink:
         for thread in self._threads:
             thread.start()
 
+    def rest(self) -> None:
+        """Its thread reads on: a board drops what an endpoint does not take."""
+
     def write(self, data: bytes) -> None:
         # Always a short packet, so that it completes with no later traffic.
         room = self._out.wMaxPacketSize - len(_RAW_DATA) - 1

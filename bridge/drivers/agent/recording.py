@@ -24,7 +24,7 @@ _RUN_LENGTH = 2**16 - 1  # so that a board whose host has died stops in the end
 _RENEW_AFTER = 30_000
 _ASK_AFTER_S = 2.0  # of silence: only a request shows that the board was reset
 _LOOK_UP_S = 0.05
-_LONGEST_SERIES = 64
+_LONGEST_SERIES = 24  # about a turn
 _FULL = Problem(
     "too_many_events",
     f"It reached the limit of {limits.RECORDED_INFERENCES:,} inferences or "

@@ -166,6 +166,8 @@ class Session:
 
     async def receive(self, until: float) -> Heard | None:
         """The next message of this session, or None once the loop's clock passes `until`."""
+        if len(self._inbox) > 2 * _BATCH_FRAMES:
+            self._link.rest()
         if self._inbox:
             await self.turn.give_way(lambda: len(self._inbox) < _INBOX_FRAMES // 2)
         overdue = False
