@@ -33,7 +33,7 @@ from bridge.race import outcome_of, race
 
 FAREWELL_S = 3.0
 # After each system call the loop waits this long for a thread that computes. Python's own is 5 ms.
-_THREAD_TURN_S = 0.0002
+_THREAD_TURN_S = 0.0005
 
 Reloads = asyncio.Queue[Config]
 
