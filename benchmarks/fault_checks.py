@@ -18,7 +18,7 @@ LOSS_S = 2.5  # of a recording, at a SIGKILL
 LEAST_DONE = 0.75  # a kill ends a job on every busy board
 CASUALTIES = ("interrupted", "link_lost", "board_reset")
 RECORDING_CASUALTIES = (*CASUALTIES, "inference_failed", "cancelled")
-# Memory may grow by what SQLite's page cache holds, and by the allocator's slack.
+# Memory may grow by the allocator's slack.
 MEMORY_GROWTH_KB = 3000
 
 
@@ -47,6 +47,7 @@ class Evidence:
     killed: set[str] = field(default_factory=set)
     # Over the daemon's long life: memory at each job, descriptors at rest before and after.
     resident_kb: list[int] = field(default_factory=list)
+    backlog_kb: int = 0  # what a broker inside the daemon may hold for the suspended subscriber
     descriptors: list[int] = field(default_factory=list)
     surprises: list[str] = field(default_factory=list)
 
@@ -171,7 +172,7 @@ def most_are_done(run: Evidence) -> Iterator[str]:
 
 def flat_memory(run: Evidence) -> Iterator[str]:
     early, late = run.memory_kb()
-    if late - early > MEMORY_GROWTH_KB:
+    if late - early > MEMORY_GROWTH_KB + run.backlog_kb:
         yield f"it grew from {early:.0f} to {late:.0f} kB"
 
 

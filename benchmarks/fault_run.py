@@ -27,6 +27,7 @@ from bridge.client import Client
 from bridge.model.errors import BridgeError, Unavailable, UsageError
 from bridge.model.status import OUTCOMES
 from bridge.mqtt.connection import connect
+from bridge.mqtt.server import BACKLOG_BYTES
 from bridge.mqtt.topics import ANY, Topics, parse_topic
 from bridge.sim import Board
 from firmware_protocol.catalogue import PMU_EVENTS, Event
@@ -74,7 +75,7 @@ class Run:
             Order(f"job{number}", chip.name, chip.uid, next(self._selections))
             for number, chip in zip(range(jobs), cycle(rig.measuring))
         ]
-        self.evidence = Evidence(orders, rig.truth)
+        self.evidence = Evidence(orders, rig.truth, backlog_kb=rig.built_in * BACKLOG_BYTES // 1024)
         self.faults = plan_faults(jobs, self.random)
         self._recording = ""
         self._harms = cycle(["zero", "flip", None])  # to the store, at each restart
