@@ -23,7 +23,7 @@ def backup(
     as_json: options.Json = False,
 ) -> None:
     """Copy a bridge's store, with all its jobs and results. The bridge can go on running."""
-    from bridge.daemon.database import FILE_NAME, back_up
+    from bridge.daemon.database import FILE_NAME, back_up, earlier_backup
     from bridge.daemon.state_dirs import find_state_dir
 
     folder = state_dir or find_state_dir(config, name)
@@ -37,6 +37,8 @@ def backup(
     else:
         say(f"Copied {folder / FILE_NAME} to {file}: {target.stat().st_size:,} bytes.")
     if damaged:
-        message = f"The store is damaged, so the copy lacks some rows of {', '.join(damaged)}."
+        message = f"The store has damage, and so has the copy, in {', '.join(damaged[:10])}."
+        if (earlier := earlier_backup(target)).exists():
+            message += f" The backup from before that is now {earlier}."
         say(plain(message, "red"), stderr=True)
         raise Exit(1)

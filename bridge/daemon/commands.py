@@ -200,6 +200,8 @@ class Commands:
                 ticket.remote.stopped = True
             else:
                 ticket.remote.clear()
+                if ticket.saver:
+                    await ticket.saver.forget()
             return ticket.id
         ended = await self._require_job(queue.board.name, command.job) if command.job else None
         if isinstance(command, Stop) and ended and ended.command == Start.name:

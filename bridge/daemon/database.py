@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from bridge.daemon import schema, service
-from bridge.daemon.store_copy import copy_store, is_damage
+from bridge.daemon.store_copy import copy_store, damaged_jobs, is_damage
 from bridge.model.errors import Problem, Unavailable
 
 FILE_NAME = "store.sqlite"
@@ -22,6 +22,8 @@ _WAL_BYTES = 8 * 1024 * 1024
 _CACHE_KB = 256  # more would fill, over hundreds of jobs, with results that nobody reads again
 _BETWEEN_REPAIRS_S = 60
 _MIGRATION_S = 1800
+
+_FAILURES = (sqlite3.Error, OSError, UnicodeError)  # SQLite's message can quote a damaged byte
 
 T = TypeVar("T")
 
@@ -62,7 +64,7 @@ class Database:
             self._repair()
             with self._connection:
                 return work(self._connection)
-        except (sqlite3.Error, OSError) as error:
+        except _FAILURES as error:
             raise _failure(self._path, error) from error
 
     def _repair(self) -> None:
@@ -79,7 +81,7 @@ class Database:
                 self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 stack.enter_context(_locked(self._path))
                 self._connection = _open(self._path)
-            except (sqlite3.Error, OSError) as error:
+            except _FAILURES as error:
                 raise _failure(self._path, error) from error
         except Unavailable as error:
             if error.code == "store_busy":
@@ -104,20 +106,31 @@ async def open_database(state_dir: Path) -> AsyncIterator[Database]:
 
 
 def back_up(state_dir: Path, target: Path) -> list[str]:
-    """Works while a daemon runs. Gives the tables that had unreadable parts."""
+    """Works while a daemon runs. Gives the damaged tables and jobs.
+
+    If there are any, an earlier backup may be the only whole copy, so the first is kept.
+    """
     path = state_dir / FILE_NAME
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        with closing(_read_only(path)) as source:
-            damaged = copy_store(source, draft)
+        with closing(_read_only(path, even_if_short=True)) as source:
+            damaged = [f"the table {each}" for each in copy_store(source, draft)]
+        with closing(_read_only(draft)) as copy:
+            damaged += damaged_jobs(copy)
+        if damaged and target.exists() and not earlier_backup(target).exists():
+            target.replace(earlier_backup(target))
         draft.replace(target)
-    except (sqlite3.Error, OSError) as error:
+    except _FAILURES as error:
         raise Unavailable(
             "store_failed",
             f"Cannot copy {path} to {target}: {error}. Check the free space, and that you may read "
-            "the store: a service's needs sudo.",
+            "the store: a service's needs sudo. If it is damaged, restore an earlier backup.",
         ) from None
     return damaged
+
+
+def earlier_backup(target: Path) -> Path:
+    return target.with_name(f"{target.name}.before-damage")
 
 
 @contextmanager
@@ -135,11 +148,13 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _open(path: Path) -> sqlite3.Connection:
-    if not path.exists() or not path.stat().st_size:
+    if not path.exists():
         _remove_logs(path)
         with closing(sqlite3.connect(":memory:")) as empty:
             empty.executescript(schema.SCRIPT)
             return _rebuild(empty, path)
+    if not path.stat().st_size:
+        raise sqlite3.DatabaseError("it is empty")
     with path.open("rb") as file:
         if file.read(19)[18:] == b"\x01":  # a restored backup, and any log is an older file's
             _remove_logs(path)
@@ -155,10 +170,11 @@ def _open(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def _read_only(path: Path) -> sqlite3.Connection:
+def _read_only(path: Path, even_if_short: bool = False) -> sqlite3.Connection:
     connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=1, uri=True)
     connection.text_factory = _text
     try:
+        connection.execute(f"PRAGMA writable_schema = {even_if_short}")  # waives the size check
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > schema.VERSION:
             raise Unavailable(
@@ -169,10 +185,19 @@ def _read_only(path: Path) -> sqlite3.Connection:
         connection.execute("SELECT number, status FROM jobs LIMIT 0")
         if version < 1:
             raise sqlite3.DatabaseError("it has no schema version")
+        with closing(sqlite3.connect(":memory:")) as whole:
+            whole.executescript(schema.SCRIPT)
+            if version == schema.VERSION and not _shape(whole) <= _shape(connection):
+                raise sqlite3.DatabaseError("its list of tables is damaged")
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def _shape(db: sqlite3.Connection) -> set[tuple[object, ...]]:
+    query = "SELECT m.name, c.* FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c"
+    return set(db.execute(query))
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -205,7 +230,7 @@ def _rebuild(old: sqlite3.Connection, path: Path, is_damaged: bool = False) -> s
         kept.hardlink_to(path)
         log.error(
             "The store %s was damaged. All that could be read is in a new one, and the old one is "
-            "now %s. Rows were lost from: %s. Check the disk.",
+            "now %s. Unreadable pages were in: %s. Check the disk.",
             *(path, kept.name, ", ".join(tables) or "no table"),
         )
     _remove_logs(path)
@@ -232,7 +257,7 @@ def _busy(path: Path) -> Unavailable:
     )
 
 
-def _failure(path: Path, error: sqlite3.Error | OSError) -> Unavailable:
+def _failure(path: Path, error: Exception) -> Unavailable:
     if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
         return _busy(path)
     return Unavailable(

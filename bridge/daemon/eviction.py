@@ -19,9 +19,15 @@ _OLDEST = (
 
 def make_room(db: Connection, cap_bytes: int) -> Counter[str]:
     """Gives how many jobs each board lost. It never evicts one that is yet to be published."""
+    lost = _evict(db, cap_bytes) if _used_bytes(db) > cap_bytes else Counter()
+    if _pragma(db, "page_count") * _pragma(db, "page_size") > cap_bytes:
+        for _ in range(_pragma(db, "freelist_count")):
+            db.execute("PRAGMA incremental_vacuum(1)")
+    return lost
+
+
+def _evict(db: Connection, cap_bytes: int) -> Counter[str]:
     lost: Counter[str] = Counter()
-    if _used_bytes(db) <= cap_bytes:
-        return lost
     used, in_ids = _usage(db)
     share = cap_bytes / max(len(used), 1)
 
@@ -47,12 +53,9 @@ def make_room(db: Connection, cap_bytes: int) -> Counter[str]:
 
     while used and _used_bytes(db) > _LOW_WATER * cap_bytes:
         # If the largest has nothing to give yet, that must not cost a small one anything.
-        least = min(share, max(used.values()) / 2)
+        least = share if max(used.values()) > share else max(used.values()) / 2
         if not any(drop_one(board) for board, size in used.most_common() if size >= least):
             break
-    if _pragma(db, "page_count") * _pragma(db, "page_size") > cap_bytes:
-        for _ in range(_pragma(db, "freelist_count")):
-            db.execute("PRAGMA incremental_vacuum(1)")
     return +lost
 
 

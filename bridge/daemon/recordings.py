@@ -52,6 +52,7 @@ class RecordingSaver:
         self._known = known
         self._started, self._began = time.time(), time.monotonic()
         self._saved, self._clears = Saved(), 0
+        self._saving = asyncio.Lock()
 
     @property
     def saved(self) -> Saved:
@@ -60,17 +61,22 @@ class RecordingSaver:
     async def run(self) -> NoReturn:
         while True:
             await asyncio.sleep(SAVE_EVERY_S)
-            live, saved, clears = self._remote.recording, self.saved, self._remote.clears
-            if live is None or (len(live.passes[0].snapshots), clears) == (
-                self._saved.snapshots,
-                self._clears,
-            ):
-                continue
-            notes = msgspec.json.encode(self._notes(live))
             with suppress(Unavailable):  # on a full disk it stays in memory, and is tried again
-                save = self._store.save_recording
-                self._saved = await save(self._board, self._job_id, live, saved, notes)
-                self._clears = clears
+                async with self._saving:
+                    await self._save()
+
+    async def _save(self) -> None:
+        live, saved, clears = self._remote.recording, self.saved, self._remote.clears
+        if live and len(live.passes[0].snapshots) > saved.snapshots:
+            notes = msgspec.json.encode(self._notes(live))
+            save = self._store.save_recording
+            self._saved = await save(self._board, self._job_id, live, saved, notes)
+            self._clears = clears
+
+    async def forget(self) -> None:
+        """After a `clear`, or a kill would bring back what was cleared."""
+        async with self._saving:
+            await self._store.forget_recording(self._board, self._job_id)
 
     async def cut_short(self, job: Job, problem: Problem) -> Measurement | None:
         live = self._remote.recording

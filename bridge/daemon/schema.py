@@ -34,7 +34,7 @@ CREATE TABLE jobs (
     evicted INTEGER NOT NULL DEFAULT 0,     -- its request, result and samples are gone
     wanted INTEGER NOT NULL DEFAULT 0,      -- how often its outcome has been due to go out
     published INTEGER NOT NULL DEFAULT 0,   -- the value of `wanted` when it last did
-    size INTEGER NOT NULL,                  -- in bytes; its result and samples once it is finished
+    size INTEGER NOT NULL,                  -- in bytes, with its result and samples
     status BLOB NOT NULL,                   -- sealed JSON, as on the topic
     request BLOB NOT NULL,                  -- sealed JSON, as on the topic
     UNIQUE (board, id)

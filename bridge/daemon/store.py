@@ -118,9 +118,14 @@ class Store:
             _put_part(db, board, job_id, saved.parts - bool(last), last)
             sealed = seal(notes, board, job_id, "notes")
             db.execute(f"REPLACE INTO recordings VALUES ({_NUMBER}, ?)", (board, job_id, sealed))
+            _count_size(db, board, job_id)
 
         await self._database.transact(work)
         return saved
+
+    async def forget_recording(self, board: str, job_id: str) -> None:
+        """Without its notes it is not recovered, and the next save replaces its samples."""
+        await self._execute(f"DELETE FROM recordings WHERE job = {_NUMBER}", board, job_id)
 
     async def finish(
         self,
@@ -150,16 +155,13 @@ class Store:
                 _set(db, board, "holder", outcome.holder)
             if measurement is None:
                 remove_data(db, *found)
+                _count_size(db, board, job_id)
                 return
             _put_part(db, board, job_id, saved.parts - bool(last), last)
             db.execute("DELETE FROM recordings WHERE job = ?", found)
             row = (*found, saved.parts, document, padding(document))
             db.execute("REPLACE INTO results VALUES (?, ?, ?, ?)", row)
-            db.execute(
-                "UPDATE jobs SET size = size + ?2 + (SELECT total(length(content)) FROM samples "
-                "WHERE job = ?1) WHERE number = ?1",
-                (*found, len(document)),
-            )
+            _count_size(db, board, job_id)
             _set(db, board, "latest", latest_of(measurement.result))
             self._make_room(db)
 
@@ -348,6 +350,16 @@ def _sealed_status(board: str, status: JobStatus) -> bytes:
 def _set(db: Connection, board: str, column: str, value: object) -> None:
     sealed = None if value is None else seal(json.encode(value), board, column)
     db.execute(f"UPDATE boards SET {column} = ? WHERE name = ?", (sealed, board))
+
+
+def _count_size(db: Connection, board: str, job_id: str) -> None:
+    db.execute(
+        f"UPDATE jobs SET size = {ROW_BYTES} + length(status) + length(request) "
+        "+ (SELECT total(length(content)) FROM samples WHERE job = number) "
+        "+ (SELECT total(length(document) + length(padding)) FROM results WHERE job = number) "
+        f"WHERE {_JOB}",
+        (board, job_id),
+    )
 
 
 def _put_part(db: Connection, board: str, job_id: str, part: int, content: bytes) -> None:

@@ -8,13 +8,15 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from bridge.daemon import schema
-from bridge.daemon.schema import seal
+from bridge.daemon.orphans import orphans
+from bridge.daemon.schema import seal, unseal
 from bridge.model.result import Result
 from bridge.model.status import Holder, JobStatus, Latest
 
@@ -38,7 +40,7 @@ def copy_store(source: sqlite3.Connection, path: Path) -> list[str]:
             target.executescript(f"{schema.SCRIPT} PRAGMA journal_mode = OFF;")
             source.execute("BEGIN")  # one moment's view, while a daemon writes
             try:
-                _copy(source, target, damaged)
+                _copy(source, target, damaged, path.with_name(f"{path.name}.scratch"))
             finally:
                 source.rollback()
             target.commit()
@@ -50,20 +52,30 @@ def copy_store(source: sqlite3.Connection, path: Path) -> list[str]:
     return list(damaged)
 
 
-def _copy(source: sqlite3.Connection, target: sqlite3.Connection, damaged: Counter[str]) -> None:
+def _copy(
+    source: sqlite3.Connection, target: sqlite3.Connection, damaged: Counter[str], scratch: Path
+) -> None:
     def insert(table: str, row: Row) -> None:
         values = ", ".join(f":{name}" for name in row)
         target.execute(f"INSERT OR IGNORE INTO {table} ({', '.join(row)}) VALUES ({values})", row)
 
     (version,) = source.execute("PRAGMA user_version").fetchone()
     for table in _TABLES[version]:
-        for row in _rows(source, table, damaged):
+        rows = _rows(source, table, damaged)
+        for row in chain(rows, _orphans_if_damaged(source, table, damaged, scratch)):
             if version == schema.VERSION:
                 insert(table, row)
             else:
                 _from_version_1(table, row, target, insert)
     for table in ("results", "samples", "recordings"):
         target.execute(f"DELETE FROM {table} WHERE job NOT IN (SELECT number FROM jobs)")
+
+
+def _orphans_if_damaged(
+    source: sqlite3.Connection, table: str, damaged: Counter[str], scratch: Path
+) -> Iterator[Row]:
+    if damaged[table]:
+        yield from orphans(source, table, scratch)
 
 
 def _rows(source: sqlite3.Connection, table: str, damaged: Counter[str]) -> Iterator[Row]:
@@ -84,6 +96,17 @@ def _rows(source: sqlite3.Connection, table: str, damaged: Counter[str]) -> Iter
             return
         yield dict(zip((each[0] for each in cursor.description[1:]), row[1:], strict=True))
         number, failures = max(row[0], number) + 1, 0
+
+
+def damaged_jobs(db: sqlite3.Connection) -> list[str]:
+    """Those with a document that fails its checksum, as BOARD:ID."""
+    query = """
+        SELECT board, id, 'status', status FROM jobs
+        UNION ALL SELECT board, id, 'result', document FROM results JOIN jobs ON job = number
+        UNION ALL SELECT board, id, part, content FROM samples JOIN jobs ON job = number
+    """
+    found = (place for *place, blob in db.execute(query) if unseal(blob, *place) is None)
+    return list(dict.fromkeys(f"{board}:{job}" for board, job, _ in found))
 
 
 def is_damage(error: sqlite3.Error) -> bool:

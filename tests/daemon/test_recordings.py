@@ -107,6 +107,24 @@ async def test_after_sigkill_it_lacks_only_the_last_seconds(tmp_path):
     assert result.layers[1].tag == "CONV_2D" and result.board.simulated
 
 
+async def test_a_kill_does_not_undo_a_clear(tmp_path):
+    async with (
+        mosquitto(tmp_path) as broker,
+        simulated_board(tmp_path / "kws", replace(QUICK, pause_ms=20)),
+        listening(broker) as topics,
+    ):
+        config = bench_config(tmp_path, broker)
+        flags = ["--name", config.name, "--broker", broker.url, "--state-dir", config.state_dir]
+        async with command("serve", "--board", f"kws={tmp_path / 'kws'}", *flags):
+            await topics.next("kws/state")
+            await topics.send("start", id="live")
+            await topics.next("kws/events", lambda batch: batch["events"][0]["inference"] > 55)
+            await topics.send("clear")
+        async with running_daemon(config):
+            await topics.outcome("live")
+    assert all(each["recording"]["inferences"] < 10 for each in topics.on("kws/results/live"))
+
+
 async def test_what_was_cleared_is_not_stored(tmp_path, monkeypatch):
     monkeypatch.setattr(recordings, "SAVE_EVERY_S", 0.02)
     saves = []

@@ -95,6 +95,37 @@ async def test_a_zeroed_page_costs_one_result(tmp_path, store, results):
     assert (tmp_path / "state" / f"{FILE_NAME}.damaged").exists()
 
 
+@pytest.mark.parametrize("table", ["results", "samples"])
+async def test_a_zeroed_root_page_costs_nothing(store, table):
+    truth = await read_all(store.parent)
+    with closing(sqlite3.connect(store)) as db:
+        for number in range(10):  # so that the table has inner pages
+            db.execute("INSERT INTO samples VALUES (1, ?, zeroblob(3000))", (number + 100,))
+        db.commit()
+        query = "SELECT rootpage FROM sqlite_master WHERE name = ?"
+        (root,) = db.execute(query, (table,)).fetchone()
+    overwrite(store, (root - 1) * PAGE_BYTES, bytes(PAGE_BYTES))
+    assert await read_all(store.parent) == truth
+    assert store.with_name(f"{FILE_NAME}.damaged").exists()
+
+
+@pytest.mark.parametrize("how", ["flip", "cut"])
+def test_a_backup_of_a_damaged_store_says_so_and_spares_the_last(tmp_path, store, how, capsys):
+    words = ["backup", str(copy := tmp_path / "copy"), "--state-dir", str(store.parent)]
+    assert main(words) == 0
+    whole = copy.read_bytes()
+    if how == "flip":
+        flip(store, place_of(store, blob(store, "content", "samples", "b")[20:60]))
+    else:
+        store.write_bytes(store.read_bytes()[:-PAGE_BYTES])
+    for _ in ("first", "second"):
+        assert main(words) == 1
+        assert ("kws:b" if how == "flip" else "the table") in " ".join(
+            capsys.readouterr().err.split()
+        )
+        assert (tmp_path / "copy.before-damage").read_bytes() == whole
+
+
 async def test_damaged_samples_send_no_events_and_spare_the_result(tmp_path, store):
     flip(store, place_of(store, blob(store, "content", "samples", "b")[20:60]))
     async with running_bench(tmp_path) as bench, listening(bench.broker) as topics:
@@ -138,9 +169,16 @@ async def test_no_damage_anywhere_gives_another_number_or_an_exception(original,
     assert noticed > 20
 
 
-@pytest.mark.parametrize("code", ["store_failed", "store_too_new"])
-async def test_a_store_that_cannot_be_opened_is_left_alone(tmp_path, store, code):
-    overwrite(store, *((0, b"damaged") if code == "store_failed" else (60, b"\0\0\0\x63")))
+@pytest.mark.parametrize("harm", ["header", "newer", "empty", "not text", "column"])
+async def test_a_store_that_cannot_be_opened_is_left_alone(tmp_path, store, harm):
+    {
+        "header": lambda: overwrite(store, 0, b"damaged"),
+        "newer": lambda: overwrite(store, 60, b"\0\0\0\x63"),
+        "empty": lambda: store.write_bytes(b""),
+        "not text": lambda: flip(store, place_of(store, b"CREATE TABLE telemetry") + 3, 7),
+        "column": lambda: flip(store, place_of(store, b"document BLOB") + 1),
+    }[harm]()
+    code = "store_too_new" if harm == "newer" else "store_failed"
     before = store.read_bytes()
     async with (
         running_bench(tmp_path) as bench,

@@ -4,17 +4,19 @@ import hashlib
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from msgspec.structs import replace as replace_fields
 
 from bridge.client import Client
 from bridge.conclude import Measurement
 from bridge.daemon import database, jobs, serve
-from bridge.daemon.store import Store
+from bridge.daemon.store import Saved, Store
 from bridge.drivers.base import Observer
 from bridge.measure import measure_port
-from bridge.model.commands import Profile
+from bridge.model.commands import Profile, Start
 from bridge.model.errors import Unavailable
-from bridge.model.samples import Samples
+from bridge.model.samples import Pass, Samples, Snapshot
 from bridge.model.status import JobStatus
 from bridge.mqtt.parts import Joiner, split
 from bridge.sim import Settings, simulated_board
@@ -143,6 +145,14 @@ async def test_the_board_that_uses_most_loses_first_and_the_file_stays_bounded(t
         await add("quiet", "baseline")
         for number in range(1200):
             await add(*(("console", f"t{number}", False) if number % 2 else ("ci", f"j{number}")))
+        running = JobStatus(id="live", command="start", status="running")
+        await store.accept("recorder", Start(), running, 0.0)
+        noise = np.random.default_rng(1).integers(2**32, size=(100_000, 1), dtype=np.uint32)
+        live = Samples(tick_hz=1, passes=[Pass(("cycles",), [Snapshot((), noise, noise[:0], 0)])])
+        await store.save_recording("recorder", "live", live, Saved(), b"{}")
+        await add("ci", "last")
+        await store.finish("recorder", replace_fields(running, status="failed"), None)
+        await add("ci", "j1200")
         assert await store.result("quiet", (await store.job("quiet", "baseline")).status)
         assert not (await store.job("ci", "j1198")).status.evicted
         assert (await store.job("ci", "j1100")).status.evicted
