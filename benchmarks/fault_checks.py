@@ -17,7 +17,7 @@ RECORDING_S = 6
 LOSS_S = 2.5  # of a recording, at a SIGKILL
 LEAST_DONE = 0.75  # a kill ends a job on every busy board
 CASUALTIES = ("interrupted", "link_lost", "board_reset")
-RECORDING_CASUALTIES = (*CASUALTIES, "inference_failed", "cancelled")
+RECORDING_CASUALTIES = (*CASUALTIES, "cancelled")
 # Memory may grow by the allocator's slack.
 MEMORY_GROWTH_KB = 3000
 

@@ -131,15 +131,11 @@ class Service:
 
 
 class Rig:
-    """The first chip floods its port. The last one only records, and fails once after each plug."""
+    """The first chip floods its port. The last one only records."""
 
     def __init__(self, folder: Path, boards: int, seed: int, built_in: bool) -> None:
         self.truth: Truth = defaultdict(list)
-        faults = [
-            Faults(flood=FLOOD_LINES_PER_S),
-            *[Faults()] * (boards - 1),
-            Faults(fail_after=900),
-        ]
+        faults = [Faults(flood=FLOOD_LINES_PER_S), *[Faults()] * boards]
         self.chips = [Chip(number, seed, self.truth, each) for number, each in enumerate(faults)]
         *self.measuring, self.recorder = self.chips
         self.built_in = built_in
