@@ -200,6 +200,9 @@ class Rack:
             elif expected and expected.detached:
                 pass  # a flash tool makes the port come and go, and a new station would open it
             elif changed:
+                if guest and station.line and station.home is None and port not in wanted:
+                    # An unplug, and the scan has seen it before the station has.
+                    guest.leave(station.line, station.line.problem or _ABSENT)
                 await self._crew.stop(port)
                 del self._stations[port]
                 self._complaints.pop(port, None)
