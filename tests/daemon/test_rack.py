@@ -193,3 +193,13 @@ async def test_a_board_dropped_between_starts_still_gives_its_jobs_an_outcome(tm
             await rig.mqtt.send("profile", id="orphan")
         async with rig.daemon(boards={"vww": rig.config.boards["vww"]}):
             assert (await rig.mqtt.outcome("orphan"))["error"]["code"] == "board_removed"
+
+
+async def test_an_unplug_that_the_scan_sees_first_is_logged(tmp_path, caplog):
+    async with rigged(tmp_path) as rig, rig.daemon(boards={}, discover=rig.rule()):
+        await rig.plug(tty0=A)
+        await rig.online("apollo510-aa")
+        (tmp_path / "tty0").rename(tmp_path / "away")  # the open port still answers
+        await rig.offline("apollo510-aa", "no_port")
+        (tmp_path / "away").rename(tmp_path / "tty0")
+    assert [each.levelname for each in caplog.records if "Offline" in each.message] == ["WARNING"]
