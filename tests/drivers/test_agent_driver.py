@@ -32,6 +32,9 @@ class Wire:
         self._inference_s = inference_s
         self._requests = asyncio.Queue()
 
+    def rest(self):
+        pass
+
     def listen(self, on_data, _on_lost):
         self._task = asyncio.create_task(self._serve(on_data))
 
