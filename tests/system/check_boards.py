@@ -46,9 +46,10 @@ def test_names_follow_boards_that_swap_ports(link, fast, slow):
             unplug(gadget)
 
 
-def test_an_unplug_fails_the_running_job_and_no_other(link, fast, slow, began):
+def test_an_unplug_fails_the_running_job_and_no_other(link, fast, slow):
     plug(fast, new_board("a1"), link)
     plug(slow, new_board("b2", layers=7), link)
+    began = time.monotonic()  # only now has the daemon surely logged the last check's unplugs
 
     def pull_the_cable(status):
         if status.progress and status.progress.done:
