@@ -169,7 +169,9 @@ class JobQueue:
         """The product is a measurement, or fields of the outcome."""
         done = replace(ticket.status, status="done")
         if isinstance(product, Measurement):
-            await self._end(ticket, done, product, ticket.saver.saved if ticket.saver else Saved())
+            await self._end(
+                ticket, done, product, ticket.saver.saved if ticket.saver else NOTHING_SAVED
+            )
         else:
             await self._end(ticket, replace(done, **product))
 
@@ -190,7 +192,7 @@ class JobQueue:
             self.board.log(
                 "error", f"The recording is lost. {problem_of(error).message}", ticket.id
             )
-        return None, Saved()
+        return None, NOTHING_SAVED
 
     async def expire(self) -> NoReturn:
         """Fails the waiting jobs that are withdrawn or out of time, or whose board stays away."""

@@ -10,7 +10,7 @@ import msgspec
 
 from bridge.conclude import Measurement, Occasion
 from bridge.daemon.schema import Damaged
-from bridge.daemon.store import Saved, Store
+from bridge.daemon.store import NOTHING_SAVED, Saved, Store
 from bridge.drivers.base import Remote
 from bridge.formats.annotations import NOTHING_KNOWN, Annotations
 from bridge.measure import conclude_apart
@@ -51,12 +51,12 @@ class RecordingSaver:
         self._remote = remote
         self._known = known
         self._started, self._began = time.time(), time.monotonic()
-        self._saved, self._clears = Saved(), 0
+        self._saved, self._clears = NOTHING_SAVED, 0
         self._saving = asyncio.Lock()
 
     @property
     def saved(self) -> Saved:
-        return self._saved if self._clears == self._remote.clears else Saved()
+        return self._saved if self._clears == self._remote.clears else NOTHING_SAVED
 
     async def run(self) -> NoReturn:
         while True:
@@ -110,7 +110,7 @@ async def recover(
             first, parts = first or chunk, parts + 1
             snapshots.extend(chunk.passes[0].snapshots)
     if not (notes and first):
-        return None, Saved()
+        return None, NOTHING_SAVED
     samples = replace(first, passes=[Pass(first.passes[0].columns, snapshots)])
     noted = msgspec.json.decode(notes, type=_Notes)
     return await _conclude(samples, noted, board, job, problem), Saved(parts, len(snapshots))
